@@ -1,0 +1,138 @@
+"""What analyses may ask of a matcher's comparisons, however they were supplied."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from matchgap.comparisons.pairs import Pairs
+from matchgap.storage import Cache
+from matchgap.tally import Tally
+
+BINS = 4096
+
+
+class Comparisons(ABC):
+    """A matcher's scores on a sample table.
+
+    Inside, a higher score always means more alike; times `sign` it is on the matcher's own scale.
+    `rows` are ascending positions in `samples`, and select the pairs with both samples among them.
+    """
+
+    sign: int
+    margin = 0.0  # bound on the error of the scores that `_candidates` gives
+    distractor_count = 0
+
+    def __init__(self, samples: pd.DataFrame) -> None:
+        self.samples = samples
+        self.subject = pd.factorize(samples["subject"])[0]
+        self.subject_count = int(self.subject[-1]) + 1
+        self.failed = np.zeros(len(samples), bool)
+        self.cache = Cache()
+
+    @property
+    @abstractmethod
+    def same_subject(self) -> Pairs:
+        """All attempted pairs of one subject's samples, sorted by a."""
+
+    @property
+    @abstractmethod
+    def edges(self) -> np.ndarray:
+        """Evenly spaced histogram edges that span every score."""
+
+    @abstractmethod
+    def scores(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """Exact scores of the given pairs."""
+
+    @abstractmethod
+    def impostor_counts(self, rows: np.ndarray) -> tuple[Tally, int]:
+        """Impostor pairs with a score, per subject, and the number that failed."""
+
+    @abstractmethod
+    def impostor_histogram(self, rows: np.ndarray) -> np.ndarray:
+        """Counts between `edges`."""
+
+    @abstractmethod
+    def impostor_moments(self, rows: np.ndarray) -> Tally:
+        """Number, sum and sum of squares of the impostor scores, per subject."""
+
+    @abstractmethod
+    def rivals(self, probes: np.ndarray, gallery: np.ndarray, depth: int) -> np.ndarray:
+        """Each probe's `depth` best scores against other subjects in a gallery of one sample per subject.
+
+        Best first, padded with -inf, and NaN for a probe that cannot be searched.
+        """
+
+    @abstractmethod
+    def _candidates(self, rows: np.ndarray, floor: float) -> Iterator[Pairs]:
+        """Impostor pairs, in batches, whose approximate score reaches the floor."""
+
+    def distractor_rivals(self, probes: np.ndarray, count: int, depth: int) -> np.ndarray:
+        """As `rivals`, against the first `count` distractors."""
+        return np.empty((len(probes), 0))
+
+    def impostor_totals(self, rows: np.ndarray) -> np.ndarray:
+        """`impostor_moments` summed over subjects."""
+        return self.impostor_moments(rows).total
+
+    @cached_property
+    def genuine(self) -> Pairs:
+        """Pairs of one subject's samples from different visits."""
+        pairs = self.same_subject
+        if "visit" not in self.samples:
+            return pairs
+        visit = pd.factorize(self.samples["visit"].replace("", None))[0]  # -1 where unknown
+        return pairs[(visit[pairs.a] != visit[pairs.b]) | (visit[pairs.a] < 0)]
+
+    def one_per_subject(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """One of `rows` at random for each subject among them."""
+        shuffled = rng.permutation(rows)
+        return shuffled[np.unique(self.subject[shuffled], return_index=True)[1]]
+
+    def tally(self, pairs: Pairs, *values: np.ndarray, genuine: bool) -> Tally:
+        sides = [pairs.a] if genuine else [pairs.a, pairs.b]
+        return Tally.of(self.subject_count, [self.subject[side] for side in sides], *values)
+
+    def genuine_moments(self, rows: np.ndarray) -> Tally:
+        pairs = self.genuine.within(rows).scored()
+        return self.tally(pairs, pairs.score, pairs.score**2, genuine=True)
+
+    def impostors_from(self, rows: np.ndarray, floor: float, exact_to: float) -> Iterator[Pairs]:
+        """Exactly the impostor pairs that score `floor` or more; scores up to `exact_to` are exact."""
+        for pairs in self._candidates(rows, floor - self.margin):
+            if self.margin:
+                unsure = pairs.score <= exact_to + self.margin
+                pairs.score[unsure] = self.scores(pairs.a[unsure], pairs.b[unsure])
+            yield pairs[pairs.score >= floor]
+
+    def false_non_matches(self, rows: np.ndarray, threshold: float) -> Tally:
+        pairs = self.genuine.within(rows)
+        return self.tally(pairs, ~(pairs.score >= threshold), genuine=True)  # a failure is an error
+
+    def false_matches(self, rows: np.ndarray, threshold: float) -> Tally:
+        def count() -> tuple[np.ndarray]:
+            errors = np.zeros((self.subject_count, 1))
+            for pairs in self.impostors_from(rows, threshold, threshold):
+                errors += self.tally(pairs, genuine=False).by_subject
+            return (np.hstack([self.impostor_counts(rows)[0].by_subject, errors]),)
+
+        return Tally(self.cache.get(count, "false matches", rows, threshold)[0], sides=2)
+
+    def nth_highest_impostor(self, row_sets: list[np.ndarray], n: int) -> float:
+        """Over several sets of rows, pooled. The histogram locates it, so only its neighbours are sorted."""
+
+        def select() -> tuple[np.ndarray]:
+            from_top = np.cumsum(np.sum([self.impostor_histogram(rows) for rows in row_sets], axis=0)[::-1])
+            home = len(from_top) - 1 - np.searchsorted(from_top, n)
+            slack = self.margin + (self.edges[1] - self.edges[0]) / 4  # binning rounds too
+            low, high = self.edges[home] - slack, self.edges[home + 1] + slack
+            above, near = 0, []
+            for rows in row_sets:
+                for pairs in self.impostors_from(rows, low, high):
+                    above += int(np.sum(pairs.score > high))
+                    near.append(pairs.score[pairs.score <= high])
+            return (np.sort(np.concatenate(near))[above - n],)
+
+        return float(self.cache.get(select, "nth highest", n, *row_sets)[0])

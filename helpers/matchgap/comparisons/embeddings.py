@@ -1,0 +1,219 @@
+"""Comparisons of every sample with every other, computed from embeddings as they are needed."""
+
+import warnings
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from matchgap.comparisons.base import BINS, Comparisons
+from matchgap.comparisons.metrics import METRICS, Cosine, dots
+from matchgap.comparisons.pairs import Pairs, in_order, spans
+from matchgap.comparisons.tiles import Tile, Tiles
+from matchgap.errors import InputError, did_you_mean
+from matchgap.storage import Arrays
+from matchgap.tally import Tally
+
+
+def from_embeddings(
+    samples: pd.DataFrame, embeddings: ArrayLike, metric: str = "cosine", distractors: ArrayLike | None = None
+) -> Comparisons:
+    """Comparisons from one embedding per row of `samples`. A zero or non-finite one failed to enrol."""
+    if metric not in METRICS:
+        raise InputError(f"There is no metric '{metric}'. {did_you_mean(metric, METRICS)}")
+    vectors = _as_matrix(embeddings, "embeddings")
+    if len(vectors) != len(samples):
+        raise InputError(
+            f"The sample table has {len(samples):,} rows, but there are {len(vectors):,} embeddings."
+        )
+    others = vectors[:0] if distractors is None else _as_matrix(distractors, "distractors")
+    if others.shape[1] != vectors.shape[1]:
+        raise InputError(
+            f"The distractors have {others.shape[1]} numbers each, the embeddings {vectors.shape[1]}."
+        )
+    samples, order = in_order(samples)
+    c = Embedded(samples, vectors[order], metric, others)
+    if len(c.twins):
+        a, b = (
+            f"'{row['sample']}' of subject '{row['subject']}'"
+            for _, row in samples.loc[c.twins[0]].iterrows()
+        )
+        warnings.warn(
+            f"One embedding is under two subjects: {a} and {b} ({len(c.twins)} in all).", stacklevel=2
+        )
+    return c
+
+
+def _as_matrix(values: ArrayLike, name: str) -> np.ndarray:
+    matrix = np.asarray(values)
+    if matrix.ndim != 2 or matrix.dtype.kind not in "fiu":
+        raise InputError(
+            f"The {name} must be a row of numbers per sample, not {matrix.dtype} {matrix.shape}."
+        )
+    return matrix.astype(np.promote_types(matrix.dtype, np.float32), copy=False)
+
+
+def _usable(vectors: np.ndarray) -> np.ndarray:
+    return np.isfinite(vectors).all(axis=1) & vectors.any(axis=1)
+
+
+class Embedded(Comparisons):
+    def __init__(
+        self, samples: pd.DataFrame, vectors: np.ndarray, metric: str, distractors: np.ndarray
+    ) -> None:
+        super().__init__(samples)
+        self.vectors, self.failed = vectors, ~_usable(vectors)
+        if self.failed.all():
+            raise InputError("Every embedding is zero or not finite.")
+        self.metric = METRICS[metric](vectors[~self.failed] if self.failed.any() else vectors)
+        self.sign, self.margin = self.metric.sign, self.metric.margin
+        self._distractors = distractors[_usable(distractors)]
+        self.distractor_count = len(self._distractors)
+
+    def enrolled(self, rows: np.ndarray) -> np.ndarray:
+        return rows[~self.failed[rows]]
+
+    @cached_property
+    def twins(self) -> np.ndarray:
+        """Pairs of rows that hold one embedding under two subjects, which suggests a wrong label."""
+        first: dict[bytes, int] = {}
+        found = [
+            (first.setdefault(self.vectors[row].tobytes(), row), row) for row in np.flatnonzero(~self.failed)
+        ]
+        pairs = np.array(found)
+        return pairs[self.subject[pairs[:, 0]] != self.subject[pairs[:, 1]]]
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        low, high = self.metric.limits
+        return np.linspace(low - 2 * self.margin, high + 2 * self.margin, BINS + 1)
+
+    def scores(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return self._exact(a, self.vectors, b, ~(self.failed[a] | self.failed[b]))
+
+    def _exact(self, a: np.ndarray, others: np.ndarray, b: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+        score = np.full(len(a), np.nan)
+        for chunk in np.array_split(np.flatnonzero(wanted), len(a) // 256 + 1):
+            score[chunk] = self.metric.exact(self.vectors[a[chunk]], others[b[chunk]])
+        return score
+
+    @cached_property
+    def same_subject(self) -> Pairs:
+        rows = np.arange(len(self.subject))
+        stops = np.searchsorted(self.subject, self.subject, side="right")
+        a, b = np.repeat(rows, stops - rows - 1), spans(rows + 1, stops)
+        return Pairs(a, b, *self.cache.get(lambda: (self.scores(a, b),), "same subject"))
+
+    def impostor_counts(self, rows: np.ndarray) -> tuple[Tally, int]:
+        def pairs_of(rows: np.ndarray) -> Tally:
+            samples = np.bincount(self.subject[rows], minlength=self.subject_count).astype(float)
+            return Tally((samples * (len(rows) - samples))[:, None], sides=2)
+
+        scored = pairs_of(self.enrolled(rows))
+        return scored, pairs_of(rows).count - scored.count
+
+    def _prepared(self, rows: np.ndarray) -> np.ndarray:
+        return self.metric.prepare(self.vectors[rows])
+
+    def _tiles(self, rows: np.ndarray) -> Tiles:
+        rows = self.enrolled(rows)
+        return Tiles(rows, self.subject[rows], self._prepared(rows), self.metric)
+
+    def _scan(self, rows: np.ndarray) -> Arrays:
+        def scan() -> Arrays:
+            histogram, floor, tail = self._tiles(rows).scan(self.edges)
+            return histogram, np.array(floor), tail.a.astype(np.int32), tail.b.astype(np.int32), tail.score
+
+        return self.cache.get(scan, "scan", rows)
+
+    def impostor_histogram(self, rows: np.ndarray) -> np.ndarray:
+        return self._scan(rows)[0]
+
+    def _candidates(self, rows: np.ndarray, floor: float) -> Iterator[Pairs]:
+        if floor > -np.inf:
+            _, tail_floor, a, b, score = self._scan(rows)
+            if floor > tail_floor:
+                yield Pairs(a, b, score)[score >= floor]
+                return
+        yield from self._tiles(rows).map(lambda tile: tile.pairs_from(floor))
+
+    def impostor_moments(self, rows: np.ndarray) -> Tally:
+        def compute() -> Arrays:
+            sums = self._cosine_sums(rows) if isinstance(self.metric, Cosine) else self._tile_sums(rows)
+            return (np.hstack([self.impostor_counts(rows)[0].by_subject, sums]),)
+
+        return Tally(self.cache.get(compute, "moments", rows)[0], sides=2)
+
+    def impostor_totals(self, rows: np.ndarray) -> np.ndarray:
+        count = self.impostor_counts(rows)[0].count
+        if not isinstance(self.metric, Cosine):
+            return np.r_[count, self._tile_sums(rows).sum(axis=0) / 2]
+        # Over all ordered pairs the scores sum to ‖Σx‖² and their squares to ‖XᵀX‖².
+        rows = self.enrolled(rows)
+        x, own = self._prepared(rows), self.same_subject.within(rows).score
+        total, gram = x.sum(axis=0, dtype=float), x.T @ x
+        ordered = np.array([total @ total, dots(gram, gram).sum()])
+        return np.r_[count, (ordered - len(rows)) / 2 - [own.sum(), own @ own]]
+
+    def _cosine_sums(self, rows: np.ndarray) -> np.ndarray:
+        """A sample's scores sum to x·Σx and their squares to xᵀ(XᵀX)x, so no pair need be scored."""
+        rows = self.enrolled(rows)
+        x = self.vectors[rows].astype(float)
+        x /= np.sqrt(dots(x, x))[:, None]
+        gram = x.T @ x
+        squares = np.concatenate(
+            [np.vecdot(part @ gram, part) for part in np.array_split(x, len(x) // 4096 + 1)]
+        )
+        # Take away each sample's score of 1 with itself, then its scores with its subject's other samples.
+        with_all = Tally.of(self.subject_count, [self.subject[rows]], x @ x.sum(axis=0) - 1, squares - 1)
+        own = self.same_subject.within(rows)
+        return (with_all.by_subject - self.tally(own, own.score, own.score**2, genuine=False).by_subject)[
+            :, 1:
+        ]
+
+    def _tile_sums(self, rows: np.ndarray) -> np.ndarray:
+        def sums(tile: Tile) -> list[tuple[np.ndarray, np.ndarray]]:
+            score = np.where(tile.score > -np.inf, tile.score, 0).astype(float)
+            powers = score, score**2
+            sides = (tile.a, 1), (tile.b, 0)
+            return [(side, np.column_stack([power.sum(axis) for power in powers])) for side, axis in sides]
+
+        by_subject = np.zeros((self.subject_count, 2))
+        for parts in self._tiles(rows).map(sums):
+            for side, values in parts:
+                np.add.at(by_subject, self.subject[side], values)
+        return by_subject
+
+    def rivals(self, probes: np.ndarray, gallery: np.ndarray, depth: int) -> np.ndarray:
+        gallery = self.enrolled(gallery)
+        return self._search(probes, self.vectors[gallery], self.subject[gallery], depth)
+
+    @cached_property
+    def _shuffled_distractors(self) -> np.ndarray:
+        """In an order that depends on their content alone, so that any first few are a fair sample."""
+        order = np.lexsort(self._distractors[:, :4].T)
+        return np.random.default_rng(0).permutation(order)
+
+    def distractor_rivals(self, probes: np.ndarray, count: int, depth: int) -> np.ndarray:
+        distractors = self._distractors[self._shuffled_distractors[:count]]
+        return self._search(probes, distractors, np.full(len(distractors), -1), depth)
+
+    def _search(self, probes: np.ndarray, gallery: np.ndarray, owners: np.ndarray, depth: int) -> np.ndarray:
+        """faiss finds the nearest in float32, one extra in case it is the probe's own; they are then rescored."""
+        import faiss  # only when needed: beside torch it crashes on macOS
+
+        best = np.full((len(probes), depth + 1), -np.inf)
+        usable = ~self.failed[probes]
+        if len(gallery) and usable.any():
+            kind = faiss.METRIC_INNER_PRODUCT if isinstance(self.metric, Cosine) else faiss.METRIC_L2
+            k = min(depth + 1, len(gallery))
+            found = faiss.knn(self._prepared(probes[usable]), self.metric.prepare(gallery), k, kind)[
+                1
+            ].ravel()
+            probe = np.repeat(probes[usable], k)
+            score = self._exact(probe, gallery, found, owners[found] != self.subject[probe])
+            best[usable, :k] = np.nan_to_num(score, nan=-np.inf).reshape(-1, k)
+        best[~usable] = np.nan
+        return -np.sort(-best)[:, :depth]

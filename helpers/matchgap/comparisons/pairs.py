@@ -1,0 +1,64 @@
+"""The sample table's fixed order, and lists of pairs of its rows."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from matchgap.errors import InputError, require_columns
+
+
+def in_order(samples: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
+    """The table sorted by subject and sample, and where each row came from.
+
+    Everything is computed in this order, so the order of the user's rows never matters.
+    """
+    require_columns(samples.columns, ["sample", "subject"])
+    if samples.empty:
+        raise InputError("The sample table has no rows.")
+    samples = samples.reset_index(drop=True).astype({"sample": "str", "subject": "str"})
+    for column in ("sample", "subject"):
+        blank = samples[column].isna() | (samples[column] == "")
+        if blank.any():
+            raise InputError(f"Data row {blank.idxmax() + 1} has no {column}.")
+    repeated = samples["sample"].duplicated()
+    if repeated.any():
+        row = int(repeated.idxmax())
+        raise InputError(f"Data row {row + 1} repeats the sample '{samples['sample'][row]}'.")
+    samples = samples.sort_values(["subject", "sample"])
+    return samples.reset_index(drop=True), samples.index.to_numpy()
+
+
+def spans(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    """The ranges from each start to its stop, end to end."""
+    lengths = stops - starts
+    return np.repeat(stops - np.cumsum(lengths), lengths) + np.arange(lengths.sum())
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Rows a < b of the sample table, with a score that is higher for more alike and NaN for a failure."""
+
+    a: np.ndarray
+    b: np.ndarray
+    score: np.ndarray
+
+    @staticmethod
+    def joined(parts: Iterable["Pairs"]) -> "Pairs":
+        columns = [(np.empty(0, int), np.empty(0, int), np.empty(0)), *((p.a, p.b, p.score) for p in parts)]
+        return Pairs(*map(np.concatenate, zip(*columns, strict=True)))
+
+    def __len__(self) -> int:
+        return len(self.score)
+
+    def __getitem__(self, which: np.ndarray) -> "Pairs":
+        return Pairs(self.a[which], self.b[which], self.score[which])
+
+    def scored(self) -> "Pairs":
+        return self[~np.isnan(self.score)]
+
+    def within(self, rows: np.ndarray) -> "Pairs":
+        """The pairs with both samples in `rows`. Needs the list sorted by a."""
+        found = spans(np.searchsorted(self.a, rows), np.searchsorted(self.a, rows, side="right"))
+        return self[found[np.isin(self.b[found], rows, kind="table")]]

@@ -1,0 +1,35 @@
+"""Errors that are the input's doing, worded for the person who made the input."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """The input cannot be used; the message names the cause."""
+
+
+class NotApplicable(InputError):
+    """The input is sound, but lacks what one analysis needs."""
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    known = list(known)
+    nearest = get_close_matches(word, known, n=1)
+    return f"Did you mean '{nearest[0]}'?" if nearest else f"The choices are: {', '.join(known)}."
+
+
+def require_columns(present: Iterable[str], needed: Iterable[str]) -> None:
+    present = [str(name) for name in present]
+    for name in needed:
+        if name not in present:
+            raise InputError(f"There is no column '{name}'. {did_you_mean(name, present)}")
+
+
+@contextmanager
+def concerning(where: object) -> Iterator[None]:
+    """Say which file or setting an input error is about."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
