@@ -1,0 +1,57 @@
+"""How few scores a gap in FNMR rests on: the "13 scores" argument of Godbole et al., §5."""
+
+import math
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from matchgap import inference
+from matchgap.comparisons import Comparisons
+from matchgap.groups import By, Groups
+from matchgap.paper_tests import REPLICATES, bootstrap_tmr, welch
+from matchgap.tally import Tally
+
+
+def changes_for_welch(
+    mean_worse: float, sd_worse: float, mean_other: float, sd_other: float, pairs: int
+) -> float:
+    """Each changed score adds 1/pairs to the worse group's TMR; the deviations are held as they are."""
+    z, freedom = welch(mean_other, sd_other, mean_worse, sd_worse, REPLICATES)
+    if np.isnan(z):
+        return np.nan
+    surplus = 1 - stats.t.isf(inference.ALPHA / 2, freedom) / z if z > 0 else 0
+    return math.ceil((mean_other - mean_worse) * surplus * pairs) if surplus > 0 else 0
+
+
+def changes_for_subject_test(worse: Tally, other: Tally, clustering: float) -> int:
+    """The effective sizes are held as they are."""
+    size_worse, size_other = inference.paired_sizes(worse, other, clustering)
+    changes = 0
+    while (rate := (worse.total[1] - changes) / worse.count) > other.mean:
+        if inference.equal_rates_p(rate, size_worse, other.mean, size_other) >= inference.ALPHA:
+            break
+        changes += 1
+    return changes
+
+
+def scores_to_change(c: Comparisons, by: By, threshold: float, seed: int = 0) -> pd.DataFrame:
+    """How many of the worse group's false non-matches would have to pass to remove each gap."""
+    groups = Groups(c.samples, by)
+    cells = {name: c.false_non_matches(rows, c.sign * threshold) for name, rows in groups.cells.items()}
+    clustering, tallies = inference.pooled_clustering(cells.values()), groups.pooled(cells)
+    bootstrap = bootstrap_tmr(c, by, threshold, seed=seed).set_index("group")[["mean", "sd"]]
+    rows = []
+    for a, b in groups.contrasts:
+        other, worse = sorted((a, b), key=lambda name: tallies[name].mean)
+        pairs, errors = tallies[worse].count, round(tallies[worse].total[1])
+        if pairs and tallies[other].count:
+            counts = {
+                "bootstrap_test": changes_for_welch(*bootstrap.loc[worse], *bootstrap.loc[other], pairs),
+                "subject_test": changes_for_subject_test(tallies[worse], tallies[other], clustering),
+                "equal_rates": math.ceil(round(errors - tallies[other].mean * pairs, 6)),
+            }
+            rows.append(
+                {"group_a": a, "group_b": b, "worse": worse, "errors": errors, "pairs": pairs} | counts
+            )
+    return pd.DataFrame(rows)

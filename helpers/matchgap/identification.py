@@ -1,0 +1,155 @@
+"""One-to-many search: error rates and tests from the searches that `galleries` runs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from matchgap.comparisons import Comparisons
+from matchgap.errors import InputError, NotApplicable
+from matchgap.galleries import DEPTH, REPEATS, run_searches
+from matchgap.groups import By, Groups, difference_table, rate_table
+from matchgap.tally import Tally
+from matchgap.verification import choose_threshold, errors_allowed
+
+DEFAULT_FNIR = 0.1
+RANK = 5
+
+
+@dataclass(frozen=True)
+class Identification:
+    """Searches of one kind of gallery, judged at a threshold (on the matcher's scale) and a rank."""
+
+    c: Comparisons
+    groups: Groups
+    searches: pd.DataFrame
+    threshold: float
+    rank: int
+
+    def outcomes(self) -> dict[str, pd.DataFrame]:
+        """The searches that count towards each metric, with whether each erred."""
+        floor = self.c.sign * self.threshold
+        mated = self.searches[self.searches.mated]
+        non_mated = self.searches[~self.searches.mated & self.searches.best.notna()]
+        return {
+            "FPIR": non_mated.assign(error=non_mated.best >= floor),
+            "FNIR": mated.assign(error=~((mated.mate >= floor) & (mated["rank"] <= self.rank))),
+        }
+
+    def _tallies(self, outcomes: pd.DataFrame) -> dict[str, Tally]:
+        """Repeats reuse the same people, so each subject's searches are added up."""
+        parts = {name: outcomes[outcomes.group == name] for name in self.groups.cells}
+        return {
+            name: Tally.of(self.c.subject_count, [part.subject.to_numpy()], part.error.to_numpy())
+            for name, part in parts.items()
+        }
+
+    def _table(self, make: Callable[..., pd.DataFrame]) -> pd.DataFrame:
+        tables = [
+            make(
+                self.groups, self._tallies(outcomes), metric=metric, threshold=self.threshold, rank=self.rank
+            )
+            for metric, outcomes in self.outcomes().items()
+        ]
+        return pd.concat(tables, ignore_index=True)
+
+    def rates(self) -> pd.DataFrame:
+        table = self._table(rate_table).rename(columns={"comparisons": "searches"})
+        sizes = self.searches.groupby("group").gallery_size.max()
+        return table.assign(gallery_size=table.group.map(sizes).astype("Int64"))
+
+    def tests(self) -> pd.DataFrame:
+        return self._table(difference_table)
+
+    def closed_set(self, rank: int) -> "Identification":
+        """With no threshold, FNIR is the share of mates outside the rank: one minus the TPIR."""
+        return replace(self, threshold=-self.c.sign * np.inf, rank=rank)
+
+    def rank_curve(self) -> pd.DataFrame:
+        """Closed-set FNIR at each rank."""
+        tables = [self.closed_set(rank).rates() for rank in range(1, max(DEPTH, self.rank) + 1)]
+        return pd.concat(tables).query("metric == 'FNIR' and not marginal").drop(columns="threshold")
+
+    def fpir_by_repeat(self) -> pd.DataFrame:
+        """The paper's Table 5: each cell's mean FPIR and its deviation over the repeats."""
+        rates = self.outcomes()["FPIR"].groupby(["group", "repeat"]).error.mean()
+        summary = rates.groupby("group").agg(mean="mean", sd="std", replicates="size")
+        return summary.reindex(pd.Index(self.groups.cells, name="group")).reset_index()
+
+    def trade_off(self) -> pd.DataFrame:
+        """The paper's Fig. 6: FNIR against FPIR as the threshold moves."""
+        outcomes, tables = self.outcomes(), []
+        for name in self.groups.cells:
+            best = np.sort(outcomes["FPIR"].query("group == @name").best)[::-1]
+            hits = hit_scores(outcomes["FNIR"].query("group == @name"), self.rank)
+            if len(best) and len(hits):
+                floors = np.unique(best[np.geomspace(1, len(best), 120).astype(int) - 1])
+                floors = floors[np.isfinite(floors)]
+                fpir = np.searchsorted(-best, -floors, side="right") / len(best)
+                fnir = np.searchsorted(hits, floors) / len(hits)
+                tables.append(pd.DataFrame({"threshold": self.c.sign * floors, "fpir": fpir, "fnir": fnir}))
+                tables[-1].insert(0, "group", name)
+        if not tables:
+            raise NotApplicable("No group has both mated and non-mated searches.")
+        return pd.concat(tables, ignore_index=True)
+
+
+def hit_scores(mated: pd.DataFrame, rank: int) -> np.ndarray:
+    """Sorted mate scores, with -inf for those that no threshold could make a hit."""
+    return np.sort(np.where(mated["rank"] <= rank, mated.mate, -np.inf))
+
+
+def threshold_at_fnir(searches: pd.DataFrame, rank: int, fnir: float) -> float:
+    """The strictest floor that keeps the first group's FNIR within the target, or as near as rank allows."""
+    mated = searches[searches.mated]
+    hits = hit_scores(mated[mated.group == mated.group.iloc[0]], rank)
+    reachable = hits[errors_allowed(fnir, len(hits)) :]
+    if not np.isfinite(reachable).any():
+        raise NotApplicable(f"No mate is within rank {rank}, so no threshold can be set for an FNIR.")
+    return float(reachable[np.isfinite(reachable)][0])
+
+
+def identify(
+    c: Comparisons,
+    by: By,
+    threshold: float | None = None,
+    rank: int = RANK,
+    seed: int = 0,
+    galleries: tuple[str, ...] = ("paper",),
+    repeats: int = REPEATS,
+    distractors: int | None = None,
+) -> dict[str, Identification]:
+    """Run the protocol on each kind of gallery. With no threshold, set one for FNIR = 0.1 on the first group."""
+    if rank < 1 or repeats < 1:
+        raise InputError(f"rank and repeats must be at least 1, not {rank} and {repeats}.")
+    searches = run_searches(c, by, galleries, max(rank, DEPTH), repeats, distractors, seed)
+    parts = {kind: searches[searches.gallery == kind] for kind in galleries}
+    if threshold is None:
+        threshold = c.sign * threshold_at_fnir(parts[galleries[0]], rank, DEFAULT_FNIR)
+    groups, threshold = Groups(c.samples, by), choose_threshold(c, by, threshold, None)
+    return {kind: Identification(c, groups, part, threshold, rank) for kind, part in parts.items()}
+
+
+def identification_rates(
+    c: Comparisons,
+    by: By,
+    threshold: float | None = None,
+    rank: int = RANK,
+    seed: int = 0,
+    gallery: str = "paper",
+    repeats: int = REPEATS,
+) -> pd.DataFrame:
+    """FPIR and FNIR of each group, with subject-aware intervals."""
+    return identify(c, by, threshold, rank, seed, (gallery,), repeats)[gallery].rates()
+
+
+def growth(common: Identification, seed: int = 0) -> pd.DataFrame:
+    """FPIR on the common gallery as a hundredth, a tenth and all of the distractors join it."""
+    c, tables = common.c, []
+    if c.distractor_count == 0:
+        raise NotApplicable("There are no distractors to grow the gallery with.")
+    for count in sorted({0, c.distractor_count // 100, c.distractor_count // 10}):
+        searches = run_searches(c, common.groups.by, ["common"], 1, distractors=count, seed=seed)
+        tables.append(replace(common, searches=searches).rates())
+    return pd.concat([*tables, common.rates()]).query("metric == 'FPIR' and not marginal")

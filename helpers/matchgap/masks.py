@@ -1,0 +1,53 @@
+"""Hair masks, kept as one bit a pixel."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from matchgap.errors import InputError
+
+
+@dataclass(frozen=True)
+class Masks:
+    bits: np.ndarray  # one row of bytes per mask
+    shape: tuple[int, int]
+
+    @staticmethod
+    def of(masks: "ArrayLike | Masks") -> "Masks":
+        if isinstance(masks, Masks):
+            return masks
+        pixels = np.asarray(masks)
+        if pixels.ndim != 3 or pixels.dtype.kind not in "buif":
+            raise InputError(
+                f"Hair masks must be samples × height × width, not {pixels.dtype} {pixels.shape}."
+            )
+        if pixels.dtype != bool:
+            if np.any((pixels != 0) & (pixels != pixels.max(initial=0))):
+                raise InputError(
+                    "Hair masks must have two values. From BiSeNet's labels, take `labels == 17`."
+                )
+            pixels = pixels != 0
+        count, height, width = pixels.shape
+        return Masks(np.packbits(pixels.reshape(count, height * width), axis=1), (height, width))
+
+    def __len__(self) -> int:
+        return len(self.bits)
+
+    def __getitem__(self, rows: np.ndarray) -> "Masks":
+        return Masks(self.bits[rows], self.shape)
+
+    @property
+    def areas(self) -> np.ndarray:
+        return np.bitwise_count(self.bits).sum(axis=1, dtype=int)
+
+    @property
+    def ratios(self) -> np.ndarray:
+        """The share of each image that is hair."""
+        return self.areas / np.prod(self.shape)
+
+    def average(self) -> np.ndarray:
+        """For each pixel, the share of masks that cover it."""
+        chunks = np.array_split(self.bits, len(self) // 4096 + 1)
+        covered = sum(np.unpackbits(x, axis=1, count=np.prod(self.shape)).sum(0, np.int32) for x in chunks)
+        return np.reshape(covered, self.shape) / len(self)

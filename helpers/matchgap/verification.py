@@ -1,0 +1,82 @@
+"""One-to-one comparison: the threshold, error rates by group, and tests between groups."""
+
+import warnings
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+
+from matchgap.comparisons import Comparisons
+from matchgap.errors import InputError
+from matchgap.groups import By, Groups, difference_table, rate_table
+from matchgap.tally import Tally
+
+DEFAULT_FMR = 1e-4
+
+
+def errors_allowed(rate: float, trials: int) -> int:
+    """The most errors that do not exceed a rate. In floats, 0.29 × 100 would fall short of 29."""
+    return int(Fraction(str(rate)) * trials)
+
+
+def threshold_at_fmr(c: Comparisons, by: By, fmr: float) -> float:
+    """The most permissive threshold at which the within-group impostor pairs do not exceed `fmr`."""
+    if not 0 < fmr < 1:
+        raise InputError(f"fmr must be a fraction between 0 and 1, not {fmr}.")
+    cells = list(Groups(c.samples, by).cells.values())
+    pairs = sum(c.impostor_counts(rows)[0].count for rows in cells)
+    if pairs == 0:
+        raise InputError("There are no impostor pairs within a group to set an FMR on. Give a threshold.")
+    allowed = errors_allowed(fmr, pairs)
+    if allowed == 0:
+        message = f"An FMR of {fmr:g} cannot be resolved with {pairs:,} impostor pairs; the FMR reached is 0."
+        warnings.warn(message, stacklevel=2)
+    return c.sign * float(np.nextafter(c.nth_highest_impostor(cells, allowed + 1), np.inf))
+
+
+def choose_threshold(c: Comparisons, by: By, threshold: float | None, fmr: float | None) -> float:
+    if threshold is None:
+        return threshold_at_fmr(c, by, DEFAULT_FMR if fmr is None else float(fmr))
+    if fmr is not None:
+        raise InputError("Give a threshold or an fmr, not both.")
+    if not np.isfinite(float(threshold)):
+        raise InputError(f"The threshold must be a finite number, not {threshold}.")
+    return float(threshold)
+
+
+def error_tallies(c: Comparisons, groups: Groups, threshold: float) -> dict[str, dict[str, Tally]]:
+    """For each metric, each cell's comparisons and errors per subject."""
+    return {
+        metric: {name: errors(rows, c.sign * threshold) for name, rows in groups.cells.items()}
+        for metric, errors in {"FNMR": c.false_non_matches, "FMR": c.false_matches}.items()
+    }
+
+
+def error_rates(
+    c: Comparisons, by: By, threshold: float | None = None, fmr: float | None = None
+) -> pd.DataFrame:
+    """FNMR and FMR of each group, with subject-aware intervals, at a threshold or a target FMR."""
+    groups, threshold = Groups(c.samples, by), choose_threshold(c, by, threshold, fmr)
+    failures = {
+        "FNMR": {name: np.isnan(c.genuine.within(rows).score).sum() for name, rows in groups.cells.items()},
+        "FMR": {name: c.impostor_counts(rows)[1] for name, rows in groups.cells.items()},
+    }
+    tables = [
+        rate_table(groups, tallies, metric=metric, threshold=threshold).assign(
+            failures=list(groups.pooled(failures[metric]).values())
+        )
+        for metric, tallies in error_tallies(c, groups, threshold).items()
+    ]
+    return pd.concat(tables, ignore_index=True)
+
+
+def compare_groups(
+    c: Comparisons, by: By, threshold: float | None = None, fmr: float | None = None
+) -> pd.DataFrame:
+    """Differences in FNMR and FMR between groups, with subject-aware intervals and tests."""
+    groups, threshold = Groups(c.samples, by), choose_threshold(c, by, threshold, fmr)
+    tables = [
+        difference_table(groups, tallies, metric=metric, threshold=threshold)
+        for metric, tallies in error_tallies(c, groups, threshold).items()
+    ]
+    return pd.concat(tables, ignore_index=True)
