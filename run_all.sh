@@ -33,4 +33,4 @@ install ""
 if (($# == 0)); then
   set -- --out "$root/figures" --refresh-notebooks
 fi
-exec "$venv/bin/python" -m matchgap run "$@"
+exec "$venv/bin/matchgap" run "$@"

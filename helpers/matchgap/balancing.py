@@ -74,7 +74,7 @@ def subset_sizes(hair: pd.DataFrame, subsets: list[Subset]) -> pd.DataFrame:
 
 
 def subset_gaps(c: Comparisons, subsets: list[Subset]) -> pd.DataFrame:
-    """Table 2: the d′ gaps after each step."""
+    """The d′ gaps after each step."""
     return pd.DataFrame(
         {"scores": kind} | subset.names | gap(moments(subset.rows_a), moments(subset.rows_b))
         for kind, moments in moment_sources(c).items()
@@ -144,3 +144,17 @@ def against_random(gaps: pd.DataFrame) -> pd.DataFrame:
         "p",
     ]
     return pd.DataFrame(rows, columns=columns)
+
+
+def last_step(subsets: list[Subset]) -> list[Subset]:
+    """The subsets that the paper's procedure ends with."""
+    name = [subset.name for subset in subsets if subset.name != PAIRINGS["optimal"]][-1]
+    return [subset for subset in subsets if subset.name == name]
+
+
+def before_and_after(c: Comparisons, subsets: list[Subset]) -> pd.DataFrame:
+    """Table 2: the gaps after the last step, beside those `before` the first."""
+    keys = ["scores", "group_a", "group_b"]
+    before = subset_gaps(c, [subset for subset in subsets if subset.name == "all"]).set_index(keys)
+    before = before[["dprime", "low", "high"]].set_axis(["before", "before_low", "before_high"], axis=1)
+    return subset_gaps(c, last_step(subsets)).join(before, on=keys)

@@ -30,13 +30,22 @@ def pair_counts(c: Comparisons, by: By) -> pd.DataFrame:
 
 
 def left_out(c: Comparisons, by: By) -> pd.DataFrame:
-    """Everything that enters no group's rates, counted by reason."""
-    groups = Groups(c.samples, by)
+    """What some analysis cannot use, and what becomes of it."""
+    groups, samples = Groups(c.samples, by), c.samples
     cell_a, cell_b = groups.cell_of[c.genuine.a], groups.cell_of[c.genuine.b]
-    counts = {
-        "samples with a blank group label": np.sum(groups.cell_of < 0),
-        "same-visit pairs": len(c.same_subject) - len(c.genuine),
-        "genuine pairs across two groups": np.sum((cell_a != cell_b) & (cell_a >= 0) & (cell_b >= 0)),
-        "impostor pairs that failed": sum(c.impostor_counts(rows)[1] for rows in groups.cells.values()),
-    }
-    return pd.DataFrame(counts.items(), columns=["reason", "count"])
+    mixed = (cell_a != cell_b) & (cell_a >= 0) & (cell_b >= 0)
+    counts = pair_counts(c, by)
+    rows = [
+        ("samples with a blank group label", "in no group", np.sum(groups.cell_of < 0)),
+        ("samples that failed to enrol", "their pairs fail", c.failed.sum()),
+        ("genuine pairs that failed", "false non-matches", counts.failed_genuine.sum()),
+        ("impostor pairs that failed", "left out of FMR", counts.failed_impostor.sum()),
+        ("pairs from one visit", "not genuine pairs", len(c.same_subject) - len(c.genuine)),
+        ("genuine pairs across two groups", "in neither group", mixed.sum()),
+        ("embeddings repeated under another subject", "kept; check the labels", len(c.twins)),
+    ]
+    if "quality" in samples:
+        rows.append(
+            ("samples without a quality score", "left out of notebook 05", samples.quality.isna().sum())
+        )
+    return pd.DataFrame(rows, columns=["what", "treatment", "count"])

@@ -1,4 +1,4 @@
-"""Errors that are the input's doing, worded for the person who made the input."""
+"""Errors that are shown as one message, without a traceback."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,6 +11,10 @@ class InputError(ValueError):
 
 class NotApplicable(InputError):
     """The input is sound, but lacks what one analysis needs."""
+
+
+class NotebookFailed(RuntimeError):
+    """The message names the notebook and the error."""
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

@@ -70,6 +70,15 @@ def error_rates(
     return pd.concat(tables, ignore_index=True)
 
 
+def operating_point(c: Comparisons, by: By, threshold: float, target: float | None) -> pd.DataFrame:
+    """One row: the threshold, the FMR it was set for if any, and the FMR it reaches over all groups."""
+    tallies = error_tallies(c, Groups(c.samples, by), threshold)["FMR"].values()
+    pairs, false_matches = np.sum([tally.total for tally in tallies], axis=0).round().astype(int)
+    row = {"threshold": threshold, "higher_is_match": c.sign > 0, "target_fmr": target or np.nan}
+    counts = {"false_matches": false_matches, "impostor_pairs": pairs}
+    return pd.DataFrame([row | counts | {"fmr": false_matches / pairs if pairs else np.nan}])
+
+
 def compare_groups(
     c: Comparisons, by: By, threshold: float | None = None, fmr: float | None = None
 ) -> pd.DataFrame:

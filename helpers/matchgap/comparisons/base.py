@@ -69,6 +69,11 @@ class Comparisons(ABC):
     def _candidates(self, rows: np.ndarray, floor: float) -> Iterator[Pairs]:
         """Impostor pairs, in batches, whose approximate score reaches the floor."""
 
+    @cached_property
+    def twins(self) -> np.ndarray:
+        """Pairs of rows that hold one sample under two subjects, which suggests a wrong label."""
+        return np.empty((0, 2), int)
+
     def distractor_rivals(self, probes: np.ndarray, count: int, depth: int) -> np.ndarray:
         """As `rivals`, against the first `count` distractors."""
         return np.empty((len(probes), 0))

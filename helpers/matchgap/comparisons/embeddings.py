@@ -77,7 +77,6 @@ class Embedded(Comparisons):
 
     @cached_property
     def twins(self) -> np.ndarray:
-        """Pairs of rows that hold one embedding under two subjects, which suggests a wrong label."""
         first: dict[bytes, int] = {}
         found = [
             (first.setdefault(self.vectors[row].tobytes(), row), row) for row in np.flatnonzero(~self.failed)

@@ -1,0 +1,3 @@
+from matchgap.cli import main
+
+raise SystemExit(main())

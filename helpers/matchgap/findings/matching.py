@@ -1,0 +1,41 @@
+"""Sentences about score distributions and thresholds."""
+
+import numpy as np
+import pandas as pd
+
+from matchgap.formatting import counted, fixed, interval, percent
+
+ENOUGH_FALSE_MATCHES = 100
+
+
+def dprime_gaps(table: pd.DataFrame) -> str:
+    sentences = []
+    for kind, gaps in table.dropna(subset="low").groupby("scores"):
+        clear = gaps[(gaps.low > 0) | (gaps.high < 0)]
+        among = clear if len(clear) else gaps
+        row = among.loc[among.dprime.abs().idxmax()]
+        value = f"d′ = {interval(row.dprime, row, fixed)}"
+        more, less = (row.group_a, row.group_b) if row.dprime > 0 else (row.group_b, row.group_a)
+        claim = f"{more} pairs are more alike than {less} pairs, {value}"
+        if clear.empty:
+            text = f"no clear gap, {value}" if len(gaps) == 1 else f"no clear gap in {len(gaps)} comparisons"
+        else:
+            text = (
+                claim
+                if len(gaps) == 1
+                else f"{len(clear)} of {len(gaps)} gaps are clear; most of all, {claim}"
+            )
+        sentences.append(f"{str(kind).capitalize()} scores: {text}.")
+    return " ".join(sentences) or "There are too few pairs to compare groups."
+
+
+def threshold_caveat(table: pd.DataFrame) -> str:
+    """Empty unless a threshold was set for an FMR on too few false matches."""
+    row = table.iloc[0]
+    if np.isnan(row.target_fmr) or row.false_matches >= ENOUGH_FALSE_MATCHES:
+        return ""
+    if row.target_fmr * row.impostor_pairs < 1:
+        pairs = counted(row.impostor_pairs, "impostor pair")
+        return f"An FMR of {percent(row.target_fmr)} cannot be resolved with {pairs}; the FMR reached is 0."
+    matches = counted(row.false_matches, "false match", "false matches")
+    return f"The threshold rests on only {matches}, so another sample could put it elsewhere."

@@ -1,0 +1,63 @@
+"""Sentences about quality."""
+
+import pandas as pd
+
+from matchgap.findings.rates import higher_first
+from matchgap.formatting import counted, figures, interval, points
+from matchgap.inference import ALPHA
+
+
+def means(table: pd.DataFrame) -> str:
+    known = table.dropna(subset="mean").sort_values("mean")
+    if len(known) < 2:
+        return ""
+    low, high = (f"{interval(r['mean'], r, figures)} for {r.group}" for r in (known.iloc[0], known.iloc[-1]))
+    return f"Mean quality runs from {low} to {high}."
+
+
+def errors_among_poorest(pairs: pd.DataFrame) -> str:
+    pairs = pairs.dropna(subset="quality")
+    if not pairs.error.any():
+        return "No pair with a quality score is a false non-match."
+    poorest = pairs.quality <= pairs.quality.quantile(0.2)
+    errors = counted(pairs.error.sum(), "false non-match", "false non-matches")
+    return (
+        f"Among pairs with a quality score, the poorest {poorest.mean():.0%} hold "
+        f"{pairs.error[poorest].sum():,} of the {errors}."
+    )
+
+
+def changes(table: pd.DataFrame) -> str:
+    clear = table[table.subject_test > 0]
+    if clear.empty:
+        return "The subject-aware test sees no gap as the scores stand."
+    row = clear.loc[clear.subject_test.idxmax()]
+    which = "The gap" if len(table) == 1 else f"The sturdiest gap, between {row.group_a} and {row.group_b},"
+    return (
+        f"{which} would pass the subject-aware test if {row.subject_test:,} of the {row.pairs:,} genuine scores "
+        f"of {row.worse} changed; equal rates would take {row.equal_rates:,}."
+    )
+
+
+def adjustment(table: pd.DataFrame) -> str:
+    models = table.dropna(subset="p").set_index(["group_a", "group_b"], drop=False)
+    raw, adjusted = (models[models.model == name] for name in ("unadjusted", "adjusted"))
+    raw = raw[raw.index.isin(adjusted.index)]
+    if raw.empty:
+        return "There are too few errors, or too little overlap in quality, to adjust a gap."
+    before, after = raw.loc[raw.p.idxmin()], adjusted.loc[raw.p.idxmin()].copy()
+    higher, lower, gap = higher_first(before)
+    if before.difference < 0:
+        after["difference"], after["low"], after["high"] = -after.difference, -after.high, -after.low
+    clear_before, clear_after = before.p_holm < ALPHA, after.p_holm < ALPHA
+    outcome = {
+        (True, True): "A clear gap is left that measured quality does not account for.",
+        (True, False): "What is left cannot be told from zero.",
+        (False, True): "The gap is clear only after adjustment.",
+        (False, False): "Neither gap is clearly different from zero.",
+    }[clear_before, clear_after]
+    which = " (the clearest comparison)" if len(raw) > 1 else ""
+    return (
+        f"On the {counted(before.pairs, 'pair')} with a quality score, FNMR of {higher} minus {lower}{which} is "
+        f"{gap}, and {interval(after.difference, after, points)} at equal quality. {outcome}"
+    )

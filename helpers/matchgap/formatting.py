@@ -1,0 +1,70 @@
+"""Numbers and lists as a reader wants to see them."""
+
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+MISSING = "–"
+
+
+def figures(value: float, digits: int = 3) -> str:
+    """A few significant digits, never in scientific notation."""
+    if not np.isfinite(value):
+        return MISSING
+    return np.format_float_positional(round(value, 9) + 0.0, digits, fractional=False, trim="-").replace(
+        "-", "−"
+    )
+
+
+def percent(rate: float) -> str:
+    return MISSING if np.isnan(rate) else f"{figures(100 * rate)}%"
+
+
+def points(difference: float) -> str:
+    """A difference of rates in percentage points."""
+    return figures(100 * difference)
+
+
+def fixed(value: float, decimals: int = 2) -> str:
+    return f"{round(value, decimals) + 0.0:.{decimals}f}".replace("-", "−") if np.isfinite(value) else MISSING
+
+
+def p_value(p: float) -> str:
+    return "< 0.001" if p < 0.001 else fixed(p, 3)
+
+
+def p_equals(p: float) -> str:
+    return f"p {p_value(p)}" if p < 0.001 else f"p = {p_value(p)}"
+
+
+def interval(value: float, row: Any, style: Callable[[float], str]) -> str:
+    """A value with the `low` and `high` of its row."""
+    if np.isnan(value):
+        return MISSING
+    return (
+        f"{style(value)} ({'no interval' if np.isnan(row.low) else f'{style(row.low)} to {style(row.high)}'})"
+    )
+
+
+def threshold(value: float) -> str:
+    """One set for an FMR lies a hair past a score, which matters when scores are whole numbers."""
+    nearest = float(f"{value:.5g}")
+    if nearest != value and value == np.nextafter(nearest, value):
+        return f"just {'above' if value > nearest else 'below'} {figures(nearest, 5)}"
+    return figures(value, 5)
+
+
+def counted(count: float, noun: str, plural: str = "") -> str:
+    return f"{count:,.0f} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listed(items: Iterable[object], separator: str = ", ") -> str:
+    *others, last = map(str, items)
+    return f"{separator.join(others)}{' and ' if separator == ', ' else separator}{last}" if others else last
+
+
+def slug(name: str) -> str:
+    """Safe in a file name on any system."""
+    return re.sub(r"\W+", "-", name.lower()).strip("-")[:40]

@@ -1,0 +1,61 @@
+"""Counts, and estimates with their intervals."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from matchgap.plots.style import BY_MATCHER, Colours, facets, hues, legend, rate_axis, share_limits
+
+
+def group_sizes(table: pd.DataFrame, colours: Colours) -> Figure:
+    figure, panels = facets(table, ["dataset"], height=0.7 + 0.25 * table.group.nunique())
+    for ax, part in panels:
+        bars = ax.barh(range(len(part)), part.subjects, color=[colours[group] for group in part.group])
+        ax.bar_label(bars, [f"{count:,}" for count in part.subjects], padding=3)
+        ax.set_yticks(range(len(part)), part.group)
+        ax.set(xlabel="subjects", xlim=(0, 1.3 * table.subjects.max()), ylim=(len(part) - 0.4, -0.6))
+        ax.grid(False)
+    return figure
+
+
+def intervals(
+    table: pd.DataFrame,
+    colours: Colours,
+    value: str,
+    label: str,
+    rows: Sequence[str],
+    hue: str = "group",
+    by: Sequence[str] = BY_MATCHER,
+) -> Figure:
+    """A dot and its interval for each row and hue. Rates get a log axis, and gaps a line at zero."""
+    if "group_a" in table:
+        table = table.assign(comparison=table.group_a + " − " + table.group_b)
+    if value == "difference":
+        table = table.assign(**{column: 100 * table[column] for column in (value, "low", "high")})
+    named = [column for column in rows if table[column].nunique() > 1] or [rows[-1]]
+    table = table.assign(row=table[named].astype(str).agg("\n".join, axis=1))
+    names, colours = list(dict.fromkeys(table.row)), hues(table[hue], colours)
+    row_height = max(0.17 * len(named), 0.11 * len(colours)) + 0.1
+    figure, panels = facets(table, by, height=0.9 + len(names) * row_height)
+    for ax, part in panels:
+        for number, (name, colour) in enumerate(colours.items()):
+            dots = part[part[hue] == name]
+            y = np.array([names.index(row) for row in dots.row]) + 0.7 * ((number + 0.5) / len(colours) - 0.5)
+            ax.hlines(y, dots.low, dots.high, color=colour, linewidth=1.4)
+            ax.plot(dots[value], y, "o", color=colour, markersize=4.5)
+        ax.set_yticks(range(len(names)), names)
+        ax.tick_params(axis="y", length=0, labelleft=ax.get_subplotspec().is_first_col())  # type: ignore
+        ax.set(xlabel=label, ylim=(len(names) - 0.5, -0.5))
+        ax.grid(False, axis="y")
+        for row in range(1, len(names), 2):
+            ax.axhspan(row - 0.5, row + 0.5, color="0.96", zorder=0, linewidth=0)
+        if value == "rate":
+            rate_axis(ax, "x", part, value)
+        else:
+            ax.axvline(0, color="0.3", linewidth=0.8)
+    if value == "dprime":  # alone among these it has one scale for every matcher
+        share_limits([ax for ax, _ in panels], "x")
+    legend(figure, colours)
+    return figure

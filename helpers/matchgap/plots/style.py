@@ -1,0 +1,133 @@
+"""The look that all figures share: colours, panels, axes for rates, title and source."""
+
+from collections.abc import Iterable, Sequence
+from io import BytesIO
+from textwrap import fill
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from matchgap.formatting import percent
+
+Colours = dict[str, Any]
+WIDTH, DPI = 9.0, 110
+# Okabe and Ito's colour-blind-safe colours for groups, and Tol's for whatever else needs telling apart.
+GROUP_COLOURS = ["#D55E00", "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#000000", "#999999"]
+OTHER_COLOURS = ["#332288", "#999933", "#AA4499"]
+BY_MATCHER = ("matcher", "dataset")
+
+
+def use_style() -> None:
+    mpl.rcdefaults()
+    sns.set_theme(context="paper", style="ticks", font="DejaVu Sans", font_scale=1.05)
+    spines = {"axes.spines.top": False, "axes.spines.right": False}
+    mpl.rcParams.update(spines | {"text.parse_math": False, "axes.grid": True, "grid.color": "0.92"})  # type: ignore
+
+
+def colours_for(groups: Iterable[str]) -> Colours:
+    names = list(dict.fromkeys(groups))
+    palette = GROUP_COLOURS if len(names) <= len(GROUP_COLOURS) else sns.color_palette("husl", len(names))
+    return dict(zip(names, palette, strict=False))
+
+
+def hues(labels: pd.Series, colours: Colours) -> Colours:
+    """A group keeps its colour in every figure."""
+    names = list(dict.fromkeys(labels))
+    if all(name in colours for name in names):
+        return {name: colours[name] for name in names}
+    return {name: OTHER_COLOURS[number % len(OTHER_COLOURS)] for number, name in enumerate(names)}
+
+
+def facets(
+    table: pd.DataFrame, by: Sequence[str], height: float = 2.5, **options: Any
+) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]]]:
+    """One panel for each value of `by`: a grid if two columns vary, and otherwise up to three in a row."""
+    levels = [list(dict.fromkeys(table[column])) for column in by if column in table]
+    by = [column for column in by if column in table]
+    parts: dict[Any, pd.DataFrame] = dict(iter(table.groupby(by, sort=False)))
+    keys = list(pd.MultiIndex.from_product(levels))
+    is_grid = len(keys) > len(levels[-1]) > 1 and len(levels[-1]) <= 4
+    keys = keys if is_grid else list(parts)
+    columns = len(levels[-1]) if is_grid else 2 if len(keys) == 4 else min(len(keys), 3)
+    rows = -(-len(keys) // columns)
+    figure = Figure(
+        (WIDTH if columns > 1 else 7.0, 0.9 + height * (rows if rows > 1 else 1.25)), layout="constrained"
+    )
+    panels = []
+    for number, key in enumerate(keys):
+        if key in parts:
+            ax = figure.add_subplot(rows, columns, number + 1, **options)
+            ax.set_title("\n".join(map(str, key[::-1])) if columns > 2 else ", ".join(map(str, key[::-1])))
+            panels.append((ax, parts[key]))
+    return figure, panels
+
+
+def share_limits(axes: Sequence[Axes], axis: str) -> None:
+    limits = np.array([getattr(ax, f"get_{axis}lim")() for ax in axes])
+    for ax in axes:
+        ax.set(**{f"{axis}lim": (limits.min(), limits.max())})
+
+
+def share_by_matcher(panels: list[tuple[Axes, pd.DataFrame]], axis: str) -> None:
+    """Matchers have scales of their own, but each keeps its scale across data sets."""
+    for matcher in {part.matcher.iloc[0] for _, part in panels}:
+        share_limits([ax for ax, part in panels if part.matcher.iloc[0] == matcher], axis)
+
+
+def rate_axis(ax: Axes, axis: str, table: pd.DataFrame, column: str) -> None:
+    """A log axis that turns linear below the smallest rate, so that it can show a rate of zero."""
+    values = table[table.columns.intersection([column, "low", "high"])].to_numpy(float)
+    shown = table[table.columns.intersection([column, "high"])].to_numpy(float)
+    if not np.any(shown > 0):
+        shown = values = np.array([0.0, 0.01])
+    knee, top = 10 ** np.floor(np.log10(shown[shown > 0].min())), min(1.15 * np.nanmax(values), 1.05)
+    bottom = np.nanmin(values) / 1.15 if np.nanmin(values) > knee / 2 else -0.15 * knee
+    decades = np.log10(top / max(bottom, knee / 3))
+    steps = (
+        [1]
+        if decades > 2.6
+        else [1, 3]
+        if decades > 1.7
+        else [1, 2, 5]
+        if decades > 0.7
+        else [1, 1.5, 2, 3, 5, 7]
+    )
+    ticks = np.outer(knee * 10.0 ** np.arange(0, 12, 1 + (axis == "x" and decades > 4.5)), steps).ravel()
+    getattr(ax, f"set_{axis}scale")("symlog", linthresh=knee, linscale=0.5)
+    getattr(ax, f"set_{axis}ticks")([0, *ticks], [percent(tick) for tick in [0, *ticks]])
+    getattr(ax, f"{axis}axis").set_minor_locator(mpl.ticker.NullLocator())
+    ax.set(**{f"{axis}lim": (bottom, top)})
+
+
+def legend(figure: Figure, colours: Colours, **line_styles: str) -> None:
+    handles = [Line2D([], [], color=colour, linewidth=3) for colour in colours.values()]
+    handles += [Line2D([], [], color="0.3", linestyle=style) for style in line_styles.values()]  # type: ignore
+    labels = [*colours, *line_styles]
+    figure.legend(
+        handles,
+        labels,
+        loc="outside lower center",
+        ncols=min(len(labels), 6 if len(labels) < 7 else 4),
+        frameon=False,
+    )
+
+
+def render(figure: Figure, title: str, source: str) -> dict[str, bytes]:
+    """PNG and PDF, with the title and source on the figure, and the same bytes every time."""
+    lines = fill(title, int(figure.get_figwidth() * 10))
+    heading = figure.suptitle(f"{lines}\n", x=0.01, ha="left", fontsize=11, fontweight="bold")
+    note = mpl.text.Annotation(source, (0, 0), xycoords=heading, va="bottom", color="0.35", fontsize=9)
+    figure.add_artist(note)
+    files = {}
+    for kind, metadata in {"png": {"Software": None}, "pdf": {"CreationDate": None}}.items():
+        buffer = BytesIO()
+        figure.savefig(buffer, format=kind, dpi=DPI, metadata=metadata)
+        figure.set_layout_engine("none")  # laid out once is enough
+        files[kind] = buffer.getvalue()
+    return files

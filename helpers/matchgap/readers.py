@@ -1,0 +1,152 @@
+"""Read users' files. Each reader checks its file and names the row at fault."""
+
+from pathlib import Path
+from zipfile import BadZipFile
+
+import duckdb
+import numpy as np
+import pandas as pd
+
+from matchgap.errors import InputError, concerning, require_columns
+from matchgap.masks import Masks
+
+MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none"]  # in columns of numbers or flags; never in labels
+FLAGS = dict.fromkeys(["true", "yes", "y", "1", "1.0"], True) | dict.fromkeys(
+    ["false", "no", "n", "0", "0.0"], False
+)
+NUMBER = r"\s*([-+.\de]+)\s*"
+HAIR_LINE = (
+    rf"^(.+?)\s*\|\s*\{{'bald':{NUMBER},[^|]*\|{NUMBER}\|"
+    rf"\s*\{{'\w+':{NUMBER},\s*'\w+':{NUMBER},\s*'\w+':{NUMBER}\}}\s*\|\s*\[(True|False),{NUMBER}\]$"
+)
+
+
+def column_name(header: str) -> str:
+    return header.strip().lower()
+
+
+def read_table(path: Path) -> pd.DataFrame:
+    """Every cell as text without stray spaces, missing where blank; empty rows dropped."""
+    try:
+        with path.open("rb") as file, duckdb.connect() as database:
+            table = database.read_csv(file, header=True, all_varchar=True).df().astype("str")
+    except duckdb.Error as error:
+        cause = " ".join(str(error).split("Possible")[0].split())[:300]
+        raise InputError(f"This cannot be read as a UTF-8 table of delimited text. {cause}") from None
+    table.columns = pd.Index([column_name(header) for header in table.columns])
+    if table.columns.has_duplicates:
+        raise InputError(f"Two columns are called '{table.columns[table.columns.duplicated()][0]}'.")
+    table = table.apply(lambda column: column.str.strip().replace("", None)).astype("str")
+    return table.dropna(how="all").reset_index(drop=True)
+
+
+def _refuse(text: pd.Series, bad: pd.Series, expected: str) -> None:
+    if bad.any():
+        row = int(np.argmax(bad))
+        raise InputError(f"Data row {row + 1} has {text.name} '{text.iloc[row]}', which is not {expected}.")
+
+
+def as_numbers(text: pd.Series) -> pd.Series:
+    given = text.where(~text.str.lower().isin(MISSING))
+    commas = given.str.contains(",", regex=False)
+    if commas.any():
+        _refuse(
+            text,
+            commas & given.str.contains(".", regex=False).any(),
+            "written like the column's other numbers",
+        )
+        thousands = given.str.fullmatch(r"-?[1-9]\d{0,2},\d{3}")
+        _refuse(
+            text, commas & thousands[commas].all(), "clearly a decimal or thousands; write it without a comma"
+        )
+        given = given.str.replace(",", ".")
+    _refuse(text, given.notna() & ~np.isfinite(pd.to_numeric(given, errors="coerce")), "a finite number")
+    return given.astype(float)  # unlike to_numeric, exact to the last digit
+
+
+def as_flags(text: pd.Series) -> pd.Series:
+    words = text.fillna("").str.lower()
+    _refuse(text, ~words.isin([*FLAGS, *MISSING]), "true or false")
+    return words.map(FLAGS).astype("boolean")
+
+
+def one_spelling(labels: pd.Series) -> pd.Series:
+    """`Female` and `female` are one group, under the commoner spelling."""
+    spellings = labels.value_counts().sort_index().sort_values(kind="stable").index
+    return labels.str.casefold().map({label.casefold(): label for label in spellings}).astype("str")
+
+
+def read_samples(path: Path, groups: list[str]) -> pd.DataFrame:
+    with concerning(path):
+        table = read_table(path)
+        require_columns(table.columns, ["sample", "subject", *groups])
+        converters = dict.fromkeys(groups, one_spelling)
+        converters |= {"quality": as_numbers, "bald": as_flags, "facial_hair": as_flags}
+        return table.assign(
+            **{name: convert(table[name]) for name, convert in converters.items() if name in table}
+        )
+
+
+def read_scores(path: Path) -> pd.DataFrame:
+    with concerning(path):
+        table = read_table(path)
+        require_columns(table.columns, ["sample_a", "sample_b", "score"])
+        return table.assign(score=as_numbers(table["score"]))
+
+
+def _arrays(path: Path) -> dict[str, np.ndarray]:
+    try:
+        loaded = np.load(path, allow_pickle=False)
+        return {"": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
+    except (ValueError, EOFError, BadZipFile):
+        raise InputError(
+            "This is not a whole .npy or .npz file of numbers. Pickles are refused because they can run code: "
+            "save a plain array with numpy.save."
+        ) from None
+
+
+def _only(arrays: dict[str, np.ndarray]) -> np.ndarray:
+    if len(arrays) != 1:
+        raise InputError(
+            f"One array is expected, but this holds {len(arrays)}: {', '.join(list(arrays)[:5])}."
+        )
+    return next(iter(arrays.values()))
+
+
+def read_array(path: Path) -> np.ndarray:
+    with concerning(path):
+        return _only(_arrays(path))
+
+
+def read_masks(path: Path) -> Masks:
+    """One boolean array, or the arrays `bits` and `shape` of masks already packed."""
+    with concerning(path):
+        arrays = _arrays(path)
+        if set(arrays) != {"bits", "shape"}:
+            return Masks.of(_only(arrays))
+        bits, shape = arrays["bits"], arrays["shape"]
+        if shape.shape != (2,) or bits.dtype != np.uint8 or bits.shape[1:] != (-(-shape.prod() // 8),):
+            raise InputError(
+                f"Packed masks of shape {shape} do not fit {bits.dtype} bits of shape {bits.shape}."
+            )
+        return Masks(bits, tuple(shape.tolist()))
+
+
+def read_hair_attributes(path: Path) -> pd.DataFrame:
+    """The classifier outputs in the format that Bhatta et al. released, indexed by sample."""
+    lines = pd.Series(path.read_text("utf-8-sig", errors="replace").splitlines(), dtype="str").str.strip()
+    fields = lines[(lines != "") & ~lines.str.startswith("#")].str.extract(HAIR_LINE)
+    numbers = fields.drop(columns=[0, 6]).apply(pd.to_numeric, errors="coerce")
+    if (bad := numbers.isna().any(axis=1)).any():
+        raise InputError(
+            f"{path}: Line {bad.idxmax() + 1} is not of the form "
+            "name | {'bald': 0.1, ...} | 22.3 | {'moustache': 0.1, 'beard': 0.1, 'sideburns': 0.1} | [False, 98.4]"
+        )
+    columns = {
+        "microsoft_bald": numbers[1],
+        "hair_percent": numbers[2],
+        "microsoft_facial_hair": numbers[[3, 4, 5]].max(axis=1),
+        "amazon_facial_hair": fields[6] == "True",
+        "amazon_confidence": numbers[7],
+    }
+    return pd.DataFrame(columns).set_index(fields[0].rename("sample"))
