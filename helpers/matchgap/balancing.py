@@ -82,9 +82,7 @@ def subset_gaps(c: Comparisons, subsets: list[Subset]) -> pd.DataFrame:
     )
 
 
-def draw_alike(
-    subject: np.ndarray, pool: np.ndarray, model: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
+def draw_alike(subject: np.ndarray, pool: np.ndarray, model: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Random rows of `pool` with as many subjects as `model`, and the same images per subject."""
     _, starts, available = np.unique(subject[pool], return_index=True, return_counts=True)
     wanted = np.sort(np.unique(subject[model], return_counts=True)[1])[::-1]
@@ -102,9 +100,7 @@ def draw_alike(
     return np.sort(shuffled[spans(first, first + wanted)])
 
 
-def random_gaps(
-    c: Comparisons, groups: Groups, subset: Subset, count: int = SUBSETS, seed: int = 0
-) -> pd.DataFrame:
+def random_gaps(c: Comparisons, groups: Groups, subset: Subset, count: int = SUBSETS, seed: int = 0) -> pd.DataFrame:
     """The gaps in `count` random subsets of the two whole groups, each shaped like `subset`."""
     if len(subset.rows_a) == 0:
         raise NotApplicable("Balancing leaves no images.")
@@ -115,9 +111,7 @@ def random_gaps(
             genuine = dprime(c.genuine_moments(a).total, c.genuine_moments(b).total)
             return [float(genuine), float(dprime(c.impostor_totals(a), c.impostor_totals(b)))]
 
-    gaps = pd.DataFrame(
-        parallel_map(draw, np.random.default_rng(seed).spawn(count)), columns=["genuine", "impostor"]
-    )
+    gaps = pd.DataFrame(parallel_map(draw, np.random.default_rng(seed).spawn(count)), columns=["genuine", "impostor"])
     table = gaps.melt(var_name="scores", value_name="random").assign(**subset.names)
     return table.merge(subset_gaps(c, [subset])[["scores", "dprime"]])
 

@@ -45,7 +45,5 @@ def left_out(c: Comparisons, by: By) -> pd.DataFrame:
         ("embeddings repeated under another subject", "kept; check the labels", len(c.twins)),
     ]
     if "quality" in samples:
-        rows.append(
-            ("samples without a quality score", "left out of notebook 05", samples.quality.isna().sum())
-        )
+        rows.append(("samples without a quality score", "left out of notebook 05", samples.quality.isna().sum()))
     return pd.DataFrame(rows, columns=["what", "treatment", "count"])

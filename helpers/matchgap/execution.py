@@ -42,15 +42,13 @@ def execute(path: Path, scratch: Path, parameters: dict[str, object], shown: dic
             parameters,
             kernel_name="python3",
             kernel_manager_class=OwnInterpreter,
-            extra_arguments=[f"--profile-dir={profile}", "--log-level=ERROR"],
+            extra_arguments=[f"--profile-dir={profile}", "--log-level=CRITICAL"],
             progress_bar=False,
             request_save_on_cell_execute=False,
         )
     except papermill.PapermillExecutionError as error:
         cause = f"{error.ename}: {error.evalue}"
-        raise NotebookFailed(
-            f"Notebook {path.stem} failed with {cause}\nIts traceback is in {scratch}"
-        ) from None
+        raise NotebookFailed(f"Notebook {path.stem} failed with {cause}\nIts traceback is in {scratch}") from None
     except RuntimeError as error:
         raise NotebookFailed(f"Notebook {path.stem} lost its kernel, perhaps for lack of memory: {error}") from None
     return (nbformat.writes(_tidy(executed, read(path).metadata, shown)) + "\n").encode()
@@ -84,4 +82,5 @@ def _assigned(line: str, values: dict[str, object]) -> str:
     if not match or match[1] not in values:
         return line
     value = values[match[1]]
-    return f"{match[1]} = {json.dumps(value, ensure_ascii=False) if isinstance(value, str) else value}{line[match.end() :]}"
+    literal = json.dumps(value, ensure_ascii=False) if isinstance(value, str) else value
+    return f"{match[1]} = {literal}{line[match.end() :]}"

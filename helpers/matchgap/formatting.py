@@ -13,9 +13,7 @@ def figures(value: float, digits: int = 3) -> str:
     """A few significant digits, never in scientific notation."""
     if not np.isfinite(value):
         return MISSING
-    return np.format_float_positional(round(value, 9) + 0.0, digits, fractional=False, trim="-").replace(
-        "-", "−"
-    )
+    return np.format_float_positional(round(value, 9) + 0.0, digits, fractional=False, trim="-").replace("-", "−")
 
 
 def percent(rate: float) -> str:
@@ -43,9 +41,7 @@ def interval(value: float, row: Any, style: Callable[[float], str]) -> str:
     """A value with the `low` and `high` of its row."""
     if np.isnan(value):
         return MISSING
-    return (
-        f"{style(value)} ({'no interval' if np.isnan(row.low) else f'{style(row.low)} to {style(row.high)}'})"
-    )
+    return f"{style(value)} ({'no interval' if np.isnan(row.low) else f'{style(row.low)} to {style(row.high)}'})"
 
 
 def threshold(value: float) -> str:

@@ -1,6 +1,7 @@
 """How few scores a gap in FNMR rests on: the "13 scores" argument of Godbole et al., §5."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -13,15 +14,13 @@ from matchgap.paper_tests import REPLICATES, bootstrap_tmr, welch
 from matchgap.tally import Tally
 
 
-def changes_for_welch(
-    mean_worse: float, sd_worse: float, mean_other: float, sd_other: float, pairs: int
-) -> float:
-    """Each changed score adds 1/pairs to the worse group's TMR; the deviations are held as they are."""
-    z, freedom = welch(mean_other, sd_other, mean_worse, sd_worse, REPLICATES)
+def changes_for_welch(worse: Sequence[float], other: Sequence[float], pairs: int) -> float:
+    """From each group's mean TMR and sd. A changed score adds 1/pairs to the mean; the sd is held as it is."""
+    z, freedom = welch(other[0], other[1], worse[0], worse[1], REPLICATES)
     if np.isnan(z):
         return np.nan
     surplus = 1 - stats.t.isf(inference.ALPHA / 2, freedom) / z if z > 0 else 0
-    return math.ceil((mean_other - mean_worse) * surplus * pairs) if surplus > 0 else 0
+    return math.ceil((other[0] - worse[0]) * surplus * pairs) if surplus > 0 else 0
 
 
 def changes_for_subject_test(worse: Tally, other: Tally, clustering: float) -> int:
@@ -47,11 +46,9 @@ def scores_to_change(c: Comparisons, by: By, threshold: float, seed: int = 0) ->
         pairs, errors = tallies[worse].count, round(tallies[worse].total[1])
         if pairs and tallies[other].count:
             counts = {
-                "bootstrap_test": changes_for_welch(*bootstrap.loc[worse], *bootstrap.loc[other], pairs),
+                "bootstrap_test": changes_for_welch(list(bootstrap.loc[worse]), list(bootstrap.loc[other]), pairs),
                 "subject_test": changes_for_subject_test(tallies[worse], tallies[other], clustering),
                 "equal_rates": math.ceil(round(errors - tallies[other].mean * pairs, 6)),
             }
-            rows.append(
-                {"group_a": a, "group_b": b, "worse": worse, "errors": errors, "pairs": pairs} | counts
-            )
+            rows.append({"group_a": a, "group_b": b, "worse": worse, "errors": errors, "pairs": pairs} | counts)
     return pd.DataFrame(rows)

@@ -81,9 +81,7 @@ def run_searches(
         rank = 1 + (rivals >= mate[:, None]).sum(axis=1)
         columns = {"subject": c.subject[cohort.probes], "mated": mated, "mate": mate}
         rank = np.where(np.isnan(mate) | (rank > depth), np.inf, rank)
-        return pd.DataFrame(columns).assign(
-            rank=rank, best=rivals.max(axis=1), gallery_size=len(gallery) + count
-        )
+        return pd.DataFrame(columns).assign(rank=rank, best=rivals.max(axis=1), gallery_size=len(gallery) + count)
 
     def all_searches() -> Iterator[pd.DataFrame]:
         for kind in galleries:

@@ -36,9 +36,7 @@ class Groups:
         rows = {key if isinstance(key, tuple) else (key,): found[key] for key in found}
         keys = sorted(key for key in rows if all(isinstance(value, str) for value in key))
         if not 1 <= len(keys) <= MAX_GROUPS:
-            raise InputError(
-                f"{' and '.join(self.by)} gives {len(keys)} groups; 1 to {MAX_GROUPS} can be used."
-            )
+            raise InputError(f"{' and '.join(self.by)} gives {len(keys)} groups; 1 to {MAX_GROUPS} can be used.")
 
         levels = [sorted(set(values)) for values in zip(*keys, strict=True)]
         plain = [" ".join(key) for key in keys] + [value for values in levels for value in values]
@@ -50,14 +48,10 @@ class Groups:
         self.labels = {" ".join(named(*item) for item in enumerate(key)): key for key in keys}
         self.cells: dict[str, np.ndarray] = {name: rows[key] for name, key in self.labels.items()}
         self.members = {name: [name] for name in self.cells}
-        self.cell_contrasts = [
-            (a, b) for a, b in combinations(sorted(self.cells), 2) if len(self.differing(a, b)) == 1
-        ]
+        self.cell_contrasts = [(a, b) for a, b in combinations(sorted(self.cells), 2) if len(self.differing(a, b)) == 1]
         self.contrasts = list(self.cell_contrasts)
         for position, values in enumerate(levels):
-            pools = {
-                named(position, v): [n for n, k in self.labels.items() if k[position] == v] for v in values
-            }
+            pools = {named(position, v): [n for n, k in self.labels.items() if k[position] == v] for v in values}
             if len(self.by) > 1 and len(pools) > 1:
                 self.members |= pools
                 self.contrasts += combinations(pools, 2)
@@ -68,9 +62,7 @@ class Groups:
 
     def differing(self, a: str, b: str) -> list[str]:
         """The columns in which two cells differ."""
-        return [
-            column for column, x, y in zip(self.by, self.labels[a], self.labels[b], strict=True) if x != y
-        ]
+        return [column for column, x, y in zip(self.by, self.labels[a], self.labels[b], strict=True) if x != y]
 
     def pooled(self, by_cell: Mapping[str, T]) -> dict[str, T]:
         """Something additive, for the cells and the marginal groups."""
@@ -103,9 +95,6 @@ def rate_table(groups: Groups, tallies: Mapping[str, Tally], **constants: object
 def difference_table(groups: Groups, tallies: Mapping[str, Tally], **constants: object) -> pd.DataFrame:
     """One row per contrast, with Holm's adjustment across them."""
     clustering = inference.pooled_clustering(tallies.values())
-    rows = [
-        constants | names | inference.compare_rates(a, b, clustering)
-        for names, a, b in groups.compared(tallies)
-    ]
+    rows = [constants | names | inference.compare_rates(a, b, clustering) for names, a, b in groups.compared(tallies)]
     table = pd.DataFrame(rows, columns=[*constants, "group_a", "group_b", "difference", "low", "high", "p"])
     return table.assign(p_holm=inference.holm(table.p))

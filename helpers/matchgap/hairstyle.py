@@ -12,6 +12,7 @@ from matchgap.masks import Masks
 from matchgap.tally import Tally
 
 TAILS = 0.25, 0.50
+TRAITS = {"bald": "baldness", "facial_hair": "facial hair", "hair_ratio": "hair ratio"}
 SIDES = {
     "bald": ("not bald", "bald"),
     "facial_hair": ("clean-shaven", "facial hair"),
@@ -53,9 +54,7 @@ def ratio_distribution(hair: pd.DataFrame, by: By) -> pd.DataFrame:
 
 def average_masks(masks: Masks, rows_by_label: dict[str, np.ndarray]) -> pd.DataFrame:
     """Stands in for the pictures of Figs. 1 and 6. An average of ten or more masks shows nobody."""
-    rows = [
-        (label, len(rows), masks[rows].average()) for label, rows in rows_by_label.items() if len(rows) >= 10
-    ]
+    rows = [(label, len(rows), masks[rows].average()) for label, rows in rows_by_label.items() if len(rows) >= 10]
     return pd.DataFrame(rows, columns=["label", "images", "average"])
 
 
@@ -79,9 +78,7 @@ def pair_types(
     split = {name: [rows[side[rows] == value] for value in (0, 1)] for name, rows in cells.items()}
     group = max(split, key=lambda name: min(map(len, split[name])))
     if min(map(len, split[group])) < 10:
-        raise NotApplicable(
-            f"No group has ten images each of '{SIDES[attribute][0]}' and '{SIDES[attribute][1]}'."
-        )
+        raise NotApplicable(f"No group has ten images each of '{SIDES[attribute][0]}' and '{SIDES[attribute][1]}'.")
     rng = np.random.default_rng(seed)
     drawn = np.sort(np.concatenate([rng.permutation(rows)[:DRAWN] for rows in split[group]]))
     scores = {
@@ -97,5 +94,5 @@ def pair_types(
             tally = c.tally(pairs, c.sign * pairs.score, genuine=kind == "genuine")
             means.append((kind, label, len(pairs), *inference.jackknife_interval(inference.mean_of, tally)))
     summary = pd.DataFrame(means, columns=["scores", "pair_type", "pairs", "mean", "low", "high"])
-    context = {"attribute": attribute, "within": group}
+    context = {"trait": TRAITS[attribute], "within": group}
     return densities(c, histograms).assign(**context), summary.assign(**context, higher_is_match=c.sign > 0)

@@ -47,9 +47,7 @@ class Identification:
 
     def _table(self, make: Callable[..., pd.DataFrame]) -> pd.DataFrame:
         tables = [
-            make(
-                self.groups, self._tallies(outcomes), metric=metric, threshold=self.threshold, rank=self.rank
-            )
+            make(self.groups, self._tallies(outcomes), metric=metric, threshold=self.threshold, rank=self.rank)
             for metric, outcomes in self.outcomes().items()
         ]
         return pd.concat(tables, ignore_index=True)

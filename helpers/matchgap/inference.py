@@ -131,6 +131,6 @@ def holm(p_values: Iterable[float]) -> np.ndarray:
     """Holm's adjustment over the tests that could be made."""
     adjusted = np.array(list(p_values), dtype=float)
     made = ~np.isnan(adjusted)
-    if made.any():
+    if made.sum() > 1:
         adjusted[made] = multipletests(adjusted[made], method="holm")[1]
     return adjusted

@@ -19,14 +19,10 @@ class Masks:
             return masks
         pixels = np.asarray(masks)
         if pixels.ndim != 3 or pixels.dtype.kind not in "buif":
-            raise InputError(
-                f"Hair masks must be samples × height × width, not {pixels.dtype} {pixels.shape}."
-            )
+            raise InputError(f"Hair masks must be samples × height × width, not {pixels.dtype} {pixels.shape}.")
         if pixels.dtype != bool:
             if np.any((pixels != 0) & (pixels != pixels.max(initial=0))):
-                raise InputError(
-                    "Hair masks must have two values. From BiSeNet's labels, take `labels == 17`."
-                )
+                raise InputError("Hair masks must have two values. From BiSeNet's labels, take `labels == 17`.")
             pixels = pixels != 0
         count, height, width = pixels.shape
         return Masks(np.packbits(pixels.reshape(count, height * width), axis=1), (height, width))

@@ -33,9 +33,7 @@ class Run:
     """One notebook's run on a study. Given an empty table, its methods do nothing."""
 
     def __init__(self, number: str, study: str, out: str, cache: str, quick: bool) -> None:
-        warnings.filterwarnings(
-            "ignore", "One embedding is under|An FMR of"
-        )  # the notebooks say so themselves
+        warnings.filterwarnings("ignore", "One embedding is under|An FMR of")  # the notebooks say so themselves
         style.use_style()
         self.number, self.out, self.quick = number, Path(out), quick
         self.study = Study(study, Path(cache), quick)
@@ -58,8 +56,8 @@ class Run:
 
     def each(self, items: Iterable[Item], compute: Callable[[Item], pd.DataFrame]) -> pd.DataFrame:
         """The tables of several data sets or matchers as one, labelled with their names and source."""
-        results = self.where_possible(items, compute).items()
-        tables = [table.assign(**item.labels)[[*item.labels, *table]] for item, table in results]
+        results = self.where_possible(items, compute)
+        tables = [table.assign(**item.labels)[[*item.labels, *table]] for item, table in results.items()]
         filled = [table for table in tables if len(table)] or tables
         return pd.concat(filled, ignore_index=True) if filled else pd.DataFrame()
 
@@ -74,9 +72,7 @@ class Run:
         for number, family in enumerate(families if len(table) else []):
             part = table[table.dataset.isin([data.name for data in self.datasets if data.family == family])]
             suffix = slugs[number] if slugs.count(slugs[number]) == 1 else f"{slugs[number]}_{number + 1}"
-            source = (
-                ". ".join(SOURCES[source] for source in part.source.unique()) + ". Quick run" * self.quick
-            )
+            source = ". ".join(SOURCES[source] for source in part.source.unique()) + ". Quick run" * self.quick
             if len(part):
                 yield f"{self.number}_{name}_{suffix}", source, part
 
@@ -88,9 +84,7 @@ class Run:
             markup = f"<p><b>{escape(caption)}.</b> {source}.</p>{shaped.to_html(border=0)}"
             display(_html(markup, text), raw=True)
 
-    def figure(
-        self, name: str, title: str, draw: Callable[..., Figure], table: pd.DataFrame, **options: Any
-    ) -> None:
+    def figure(self, name: str, title: str, draw: Callable[..., Figure], table: pd.DataFrame, **options: Any) -> None:
         """Display a figure, and save it as PNG and PDF."""
         for stem, source, part in self._families(name, table):
             files = style.render(draw(part, self.colours, **options), title, source)
@@ -106,9 +100,7 @@ class Run:
         parts = table.groupby(keys, sort=False) if len(table) else []
         lines = {f"{', '.join(key)} ({part.source.iloc[0]})": finding(part) for key, part in parts}
         lines = {name: sentence for name, sentence in lines.items() if sentence}
-        items = "".join(
-            f"<li><b>{escape(name)}.</b> {escape(sentence)}</li>" for name, sentence in lines.items()
-        )
+        items = "".join(f"<li><b>{escape(name)}.</b> {escape(sentence)}</li>" for name, sentence in lines.items())
         text = "\n".join(f"{name}. {sentence}" for name, sentence in lines.items())
         return _html(f"{heading}<ul>{items}</ul>", text) if lines else None
 

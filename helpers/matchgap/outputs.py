@@ -35,23 +35,15 @@ class OutputFolder:
         ours = {name for entry in self.notebooks.values() for name in entry["files"]}
         for name in names:
             if name not in ours and (self.path / name).exists():
-                raise InputError(
-                    f"{self.path / name} was not written by matchgap. Move it, or choose another --out."
-                )
+                raise InputError(f"{self.path / name} was not written by matchgap. Move it, or choose another --out.")
 
     def _save_manifest(self) -> None:
         manifest = self.provenance | {"notebooks": dict(sorted(self.notebooks.items()))}
-        write_atomically(
-            self.path / MANIFEST, (json.dumps(manifest, indent=2, ensure_ascii=False) + "\n").encode()
-        )
+        write_atomically(self.path / MANIFEST, (json.dumps(manifest, indent=2, ensure_ascii=False) + "\n").encode())
 
     def is_complete(self, notebook: str) -> bool:
         entry = self.notebooks.get(notebook)
-        return (
-            entry is not None
-            and bool(entry["key"])
-            and all((self.path / f).is_file() for f in entry["files"])
-        )
+        return entry is not None and bool(entry["key"]) and all((self.path / f).is_file() for f in entry["files"])
 
     def set_aside_stale(self, keys: dict[str, str]) -> None:
         """Results of other inputs or code wait in superseded/ until new ones replace them."""
@@ -70,9 +62,7 @@ class OutputFolder:
         """Move a finished notebook's files in. Where two notebooks write a table, the later one's is fuller."""
         names = sorted(str(PurePosixPath(p.relative_to(staging))) for p in staging.rglob("*") if p.is_file())
         self._refuse_foreign(names)
-        later = {
-            name for other, entry in self.notebooks.items() if other > notebook for name in entry["files"]
-        }
+        later = {name for other, entry in self.notebooks.items() if other > notebook for name in entry["files"]}
         # Claimed first and keyed last, so that an interruption leaves them ours but not current.
         self.notebooks[notebook] = {"key": "", "files": names}
         self._save_manifest()

@@ -30,9 +30,7 @@ def anova(means: np.ndarray, sds: np.ndarray, m: int) -> float:
     return float(m * np.var(means, ddof=1) / within) if within > 0 else np.nan
 
 
-def bootstrap_tmr(
-    c: Comparisons, by: By, threshold: float, m: int = REPLICATES, seed: int = 0
-) -> pd.DataFrame:
+def bootstrap_tmr(c: Comparisons, by: By, threshold: float, m: int = REPLICATES, seed: int = 0) -> pd.DataFrame:
     """Table 2: each group's TMR over m resamples of all genuine comparisons."""
     groups = Groups(c.samples, by)
     totals = np.array([c.false_non_matches(rows, c.sign * threshold).total for rows in groups.cells.values()])
@@ -76,8 +74,6 @@ def z_tests(rates: pd.DataFrame, contrasts: list[tuple[str, str]]) -> pd.DataFra
     rows = []
     for metric, table in rates.groupby("metric", sort=False):
         of = {row["group"]: (row["rate"], row["comparisons"]) for row in table.to_dict("records")}
-        rows += [
-            (metric, a, b, two_proportion_z(*of[a], *of[b])) for a, b in contrasts if of[a][1] and of[b][1]
-        ]
+        rows += [(metric, a, b, two_proportion_z(*of[a], *of[b])) for a, b in contrasts if of[a][1] and of[b][1]]
     table = pd.DataFrame(rows, columns=["metric", "group_a", "group_b", "z"])
     return table.assign(p=2 * stats.norm.sf(table.z.abs().astype(float)))

@@ -1,10 +1,12 @@
 """The one parallel map."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
-from joblib import Parallel, cpu_count, delayed
+from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
 Job = TypeVar("Job")
@@ -14,11 +16,15 @@ _thread_pools = cache(ThreadpoolController)
 
 
 def parallel_map(work: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
-    """Results in order, from one thread per core, a batch at a time so that few wait in memory."""
+    """Results in order, from one thread per core. It works only a little ahead, so few wait in memory."""
     if len(jobs) <= 1:
         yield from map(work, jobs)
         return
-    batch = 32 * cpu_count()
-    with _thread_pools().limit(limits=1), Parallel(n_jobs=-1, require="sharedmem") as parallel:
-        for start in range(0, len(jobs), batch):
-            yield from parallel(delayed(work)(job) for job in jobs[start : start + batch])
+    cores = cpu_count()
+    ahead: deque[Future[Result]] = deque()
+    with _thread_pools().limit(limits=1), ThreadPoolExecutor(cores) as pool:
+        for job in jobs:
+            ahead.append(pool.submit(work, job))
+            if len(ahead) > 2 * cores:
+                yield ahead.popleft().result()
+        yield from (future.result() for future in ahead)

@@ -41,9 +41,7 @@ def mean_quality(samples: pd.DataFrame, by: By) -> pd.DataFrame:
 def quality_distribution(samples: pd.DataFrame, by: By, seed: int = 0) -> pd.DataFrame:
     """The paper's Fig. 5: histograms of the same number of samples from each group."""
     quality, rng = quality_of(samples), np.random.default_rng(seed)
-    values = {
-        name: quality[rows][~np.isnan(quality[rows])] for name, rows in Groups(samples, by).cells.items()
-    }
+    values = {name: quality[rows][~np.isnan(quality[rows])] for name, rows in Groups(samples, by).cells.items()}
     values = {name: scores for name, scores in values.items() if len(scores)}
     if not values:
         raise NotApplicable("No sample in a group has a quality score.")
@@ -55,9 +53,7 @@ def quality_distribution(samples: pd.DataFrame, by: By, seed: int = 0) -> pd.Dat
     tables = []
     for name, scores in values.items():
         counts = np.histogram(rng.choice(scores, size, replace=False), edges)[0]
-        tables.append(
-            pd.DataFrame({"group": name, "quality": (edges[1:] + edges[:-1]) / 2, "samples": counts})
-        )
+        tables.append(pd.DataFrame({"group": name, "quality": (edges[1:] + edges[:-1]) / 2, "samples": counts}))
     return pd.concat(tables, ignore_index=True)
 
 
@@ -68,9 +64,7 @@ def genuine_pairs(c: Comparisons, by: By, threshold: float) -> pd.DataFrame:
         pairs = c.genuine.within(rows)
         both = np.array([quality[pairs.a], quality[pairs.b]])
         columns = {"group": name, "subject": c.subject[pairs.a], "a": pairs.a, "b": pairs.b}
-        table = pd.DataFrame(columns).assign(
-            score=c.sign * pairs.score, error=~(pairs.score >= c.sign * threshold)
-        )
+        table = pd.DataFrame(columns).assign(score=c.sign * pairs.score, error=~(pairs.score >= c.sign * threshold))
         tables.append(table.assign(quality=both.min(axis=0), other_quality=both.max(axis=0)))
     table = pd.concat(tables, ignore_index=True)
     if table.quality.isna().all():
@@ -78,9 +72,7 @@ def genuine_pairs(c: Comparisons, by: By, threshold: float) -> pd.DataFrame:
     return table
 
 
-def worst_pairs(
-    c: Comparisons, by: By, threshold: float, count: int = 5, named: bool = False
-) -> pd.DataFrame:
+def worst_pairs(c: Comparisons, by: By, threshold: float, count: int = 5, named: bool = False) -> pd.DataFrame:
     """The paper's Fig. 4 in numbers: the genuine pairs least alike, and where their quality ranks."""
     pairs = genuine_pairs(c, by, threshold)
     pairs["quality_rank"] = pairs.quality.rank(pct=True)
@@ -94,9 +86,7 @@ def worst_pairs(
 
 def _rates(c: Comparisons, groups: Groups, pairs: pd.DataFrame, **constants: float) -> pd.DataFrame:
     parts = {name: pairs[pairs.group == name] for name in groups.cells}
-    tallies = {
-        n: Tally.of(c.subject_count, [p.subject.to_numpy()], p.error.to_numpy()) for n, p in parts.items()
-    }
+    tallies = {n: Tally.of(c.subject_count, [p.subject.to_numpy()], p.error.to_numpy()) for n, p in parts.items()}
     return rate_table(groups, tallies, **constants).query("not marginal")
 
 
@@ -110,7 +100,7 @@ def error_by_quality(c: Comparisons, by: By, threshold: float) -> pd.DataFrame:
 def error_against_discard(c: Comparisons, by: By, threshold: float) -> pd.DataFrame:
     """Each cell's FNMR once the poorest pairs are discarded, with one quality cut-off for all."""
     groups, pairs = Groups(c.samples, by), genuine_pairs(c, by, threshold).dropna(subset="quality")
-    cuts = np.unique(pairs.quality.quantile(np.linspace(0, 0.5, 21), interpolation="lower"))
+    cuts = np.unique(pairs.quality.quantile(np.linspace(0, 0.5, 11), interpolation="lower"))
     return pd.concat(
         _rates(c, groups, pairs[pairs.quality >= cut], cut_off=cut, discarded=(pairs.quality < cut).mean())
         for cut in cuts

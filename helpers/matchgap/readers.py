@@ -1,5 +1,6 @@
 """Read users' files. Each reader checks its file and names the row at fault."""
 
+from collections.abc import Callable
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -11,9 +12,7 @@ from matchgap.errors import InputError, concerning, require_columns
 from matchgap.masks import Masks
 
 MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none"]  # in columns of numbers or flags; never in labels
-FLAGS = dict.fromkeys(["true", "yes", "y", "1", "1.0"], True) | dict.fromkeys(
-    ["false", "no", "n", "0", "0.0"], False
-)
+FLAGS = dict.fromkeys(["true", "yes", "y", "1", "1.0"], True) | dict.fromkeys(["false", "no", "n", "0", "0.0"], False)
 NUMBER = r"\s*([-+.\de]+)\s*"
 HAIR_LINE = (
     rf"^(.+?)\s*\|\s*\{{'bald':{NUMBER},[^|]*\|{NUMBER}\|"
@@ -56,9 +55,7 @@ def as_numbers(text: pd.Series) -> pd.Series:
             "written like the column's other numbers",
         )
         thousands = given.str.fullmatch(r"-?[1-9]\d{0,2},\d{3}")
-        _refuse(
-            text, commas & thousands[commas].all(), "clearly a decimal or thousands; write it without a comma"
-        )
+        _refuse(text, commas & thousands[commas].all(), "clearly a decimal or thousands; write it without a comma")
         given = given.str.replace(",", ".")
     _refuse(text, given.notna() & ~np.isfinite(pd.to_numeric(given, errors="coerce")), "a finite number")
     return given.astype(float)  # unlike to_numeric, exact to the last digit
@@ -80,11 +77,9 @@ def read_samples(path: Path, groups: list[str]) -> pd.DataFrame:
     with concerning(path):
         table = read_table(path)
         require_columns(table.columns, ["sample", "subject", *groups])
-        converters = dict.fromkeys(groups, one_spelling)
+        converters: dict[str, Callable[[pd.Series], pd.Series]] = dict.fromkeys(groups, one_spelling)
         converters |= {"quality": as_numbers, "bald": as_flags, "facial_hair": as_flags}
-        return table.assign(
-            **{name: convert(table[name]) for name, convert in converters.items() if name in table}
-        )
+        return table.assign(**{name: convert(table[name]) for name, convert in converters.items() if name in table})
 
 
 def read_scores(path: Path) -> pd.DataFrame:
@@ -107,9 +102,7 @@ def _arrays(path: Path) -> dict[str, np.ndarray]:
 
 def _only(arrays: dict[str, np.ndarray]) -> np.ndarray:
     if len(arrays) != 1:
-        raise InputError(
-            f"One array is expected, but this holds {len(arrays)}: {', '.join(list(arrays)[:5])}."
-        )
+        raise InputError(f"One array is expected, but this holds {len(arrays)}: {', '.join(list(arrays)[:5])}.")
     return next(iter(arrays.values()))
 
 
@@ -126,9 +119,7 @@ def read_masks(path: Path) -> Masks:
             return Masks.of(_only(arrays))
         bits, shape = arrays["bits"], arrays["shape"]
         if shape.shape != (2,) or bits.dtype != np.uint8 or bits.shape[1:] != (-(-shape.prod() // 8),):
-            raise InputError(
-                f"Packed masks of shape {shape} do not fit {bits.dtype} bits of shape {bits.shape}."
-            )
+            raise InputError(f"Packed masks of shape {shape} do not fit {bits.dtype} bits of shape {bits.shape}.")
         return Masks(bits, tuple(shape.tolist()))
 
 

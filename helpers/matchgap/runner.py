@@ -1,5 +1,6 @@
 """Run a study's notebooks into a folder."""
 
+import gc
 import platform
 import shutil
 import sys
@@ -36,8 +37,7 @@ def checked_provenance(name: str, cache: Path, quick: bool) -> dict[str, Any]:
         "study": Path(name).name,
         "seed": study.seed,
         "quick": quick,
-        "versions": {"python": platform.python_version()}
-        | {library: version(library) for library in LIBRARIES},
+        "versions": {"python": platform.python_version()} | {library: version(library) for library in LIBRARIES},
         "settings": study.settings.model_dump(exclude_none=True),
         "inputs": study.checksums,
     }
@@ -52,6 +52,7 @@ def run(name: str, out: Path, only: str | None = None, quick: bool = False, refr
     if refresh and (name != DEFAULT_STUDY or quick):
         raise InputError("--refresh-notebooks goes with the full default study alone.")
     provenance = checked_provenance(name, cache, quick)
+    gc.collect()  # the study's arrays, which the notebooks will read again
     keys = {path.stem: key_of(provenance, code_key(), execution.sources(path)) for path in notebooks}
     study = name if name == DEFAULT_STUDY else str(Path(name).absolute())
     write_atomically(cache / ".gitignore", b"*\n")
@@ -66,9 +67,7 @@ def run(name: str, out: Path, only: str | None = None, quick: bool = False, refr
                         _refresh(path, out / "notebooks" / path.name)
             finally:
                 executed = {path.stem: out / "notebooks" / path.name for path in notebooks}
-                current = {
-                    name: path if folder.is_complete(name) else None for name, path in executed.items()
-                }
+                current = {name: path if folder.is_complete(name) else None for name, path in executed.items()}
                 write_atomically(out / REPORT, report.build(current, provenance).encode())
     except Timeout:
         raise InputError(f"Another run is writing to {out}. Wait for it, or choose another --out.") from None

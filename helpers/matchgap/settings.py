@@ -56,9 +56,7 @@ class MatcherSettings(Section):
             raise ValueError("Give either embeddings or scores.")
         if self.threshold is not None and self.fmr is not None:
             raise ValueError("Give a threshold or an fmr, not both.")
-        kind, foreign = (
-            ("scores", {"metric", "distractors"}) if self.scores else ("embeddings", {"higher_is_match"})
-        )
+        kind, foreign = ("scores", {"metric", "distractors"}) if self.scores else ("embeddings", {"higher_is_match"})
         for key in sorted(foreign & self.model_fields_set):
             raise ValueError(f"'{key}' does not go with {kind}.")
         return self

@@ -32,9 +32,7 @@ class Study:
             if not path.is_file():
                 raise InputError(f"{self.path}: There is no file {path}.")
         self.datasets = [Dataset(self, settings) for settings in self.settings.dataset]
-        self.matchers = [
-            Matcher(data, settings) for data in self.datasets for settings in data.settings.matcher
-        ]
+        self.matchers = [Matcher(data, settings) for data in self.datasets for settings in data.settings.matcher]
 
     @cached_property
     def checksums(self) -> dict[str, str]:
@@ -49,9 +47,7 @@ class Study:
             if matcher.settings.threshold is None and not any(
                 c.impostor_counts(rows)[0].count for rows in matcher.groups.cells.values()
             ):
-                raise InputError(
-                    f"{matcher}: No group has impostor pairs to set an FMR on. Give a threshold."
-                )
+                raise InputError(f"{matcher}: No group has impostor pairs to set an FMR on. Give a threshold.")
 
 
 class Dataset:
@@ -77,9 +73,7 @@ class Dataset:
             raise NotApplicable("The study file names no column to balance across.")
         values = self.samples[self.settings.balance].nunique()
         if values != 2:
-            raise InputError(
-                f"{self}: balance needs a column of two values; '{self.settings.balance}' has {values}."
-            )
+            raise InputError(f"{self}: balance needs a column of two values; '{self.settings.balance}' has {values}.")
         return Groups(self.samples, self.balance_by)
 
     @cached_property
@@ -99,9 +93,7 @@ class Dataset:
         """Classifier outputs, indexed by row of `samples`, for the samples that have them."""
         if not self.settings.hair_attributes:
             raise NotApplicable("There are no classifier outputs to fuse.")
-        outputs = pd.concat(
-            readers.read_hair_attributes(self.study.files[n]) for n in self.settings.hair_attributes
-        )
+        outputs = pd.concat(readers.read_hair_attributes(self.study.files[n]) for n in self.settings.hair_attributes)
         if outputs.index.has_duplicates:
             raise InputError(
                 f"{self}: The hair attributes list '{outputs.index[outputs.index.duplicated()][0]}' twice."
@@ -122,9 +114,7 @@ class Dataset:
         table = self.samples.drop(columns="hair_ratio", errors="ignore")
         if self.settings.hair_attributes:
             fused = self.fused(self.settings.hair_rules)
-            flags = {
-                name: table.get(name, fused[name]).fillna(fused[name]) for name in ("bald", "facial_hair")
-            }
+            flags = {name: table.get(name, fused[name]).fillna(fused[name]) for name in ("bald", "facial_hair")}
             table = table.assign(**flags, hair_ratio=self.hair_outputs.hair_percent / 100)
         return table if self.masks is None else table.assign(hair_ratio=self.masks.ratios)
 

@@ -64,9 +64,7 @@ def thresholds(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def dprime_gaps(table: pd.DataFrame) -> pd.DataFrame:
-    return wide(
-        table, ["dataset", "comparison"], ["matcher", "scores"], {"": lambda r: interval(r.dprime, r, fixed)}
-    )
+    return wide(table, ["dataset", "comparison"], ["matcher", "scores"], {"": lambda r: interval(r.dprime, r, fixed)})
 
 
 def equal_error_rates(table: pd.DataFrame) -> pd.DataFrame:
@@ -108,9 +106,7 @@ def bootstrap_tmr(table: pd.DataFrame) -> pd.DataFrame:
 def welch_tests(table: pd.DataFrame) -> pd.DataFrame:
     """Godbole et al., Tables 3 and 4."""
     cells: Cells = {"|Z|": lambda r: fixed(abs(r.z)), "ν": lambda r: fixed(r.freedom)}
-    return wide(
-        table, ["dataset", "comparison"], ["matcher"], cells | {"rejected?": lambda r: _rejected(r.p)}
-    )
+    return wide(table, ["dataset", "comparison"], ["matcher"], cells | {"rejected?": lambda r: _rejected(r.p)})
 
 
 def anova(table: pd.DataFrame) -> pd.DataFrame:
@@ -187,6 +183,11 @@ def fusion_rules(table: pd.DataFrame) -> pd.DataFrame:
     return wide(table, ["dataset", "group"], ["attribute", "rules"], cells)
 
 
+def pair_types(table: pd.DataFrame) -> pd.DataFrame:
+    cells: Cells = {"": lambda r: interval(r.mean, r, lambda score: fixed(score, 3))}
+    return wide(table, ["dataset", "within", "pair_type"], ["matcher", "scores"], cells)
+
+
 def subset_sizes(table: pd.DataFrame) -> pd.DataFrame:
     cells: Cells = {
         "images": lambda r: r.images,
@@ -201,9 +202,7 @@ def before_and_after(table: pd.DataFrame) -> pd.DataFrame:
     cells: Cells = {
         "d′ before": lambda r: fixed(r.before, 3),
         "d′ after": lambda r: interval(r.dprime, r, lambda value: fixed(value, 3)),
-        "change in |d′|": lambda r: (
-            f"{fixed(100 * (abs(r.dprime / r.before) - 1), 0)}%" if r.before else MISSING
-        ),
+        "change in |d′|": lambda r: f"{fixed(100 * (abs(r.dprime / r.before) - 1), 0)}%" if r.before else MISSING,
         "pairs after": lambda r: f"{r.pairs_a:,} and {r.pairs_b:,}",
     }
     return wide(table, ["scores", "matcher", "dataset", "comparison"], [], cells)

@@ -52,9 +52,7 @@ def error_tallies(c: Comparisons, groups: Groups, threshold: float) -> dict[str,
     }
 
 
-def error_rates(
-    c: Comparisons, by: By, threshold: float | None = None, fmr: float | None = None
-) -> pd.DataFrame:
+def error_rates(c: Comparisons, by: By, threshold: float | None = None, fmr: float | None = None) -> pd.DataFrame:
     """FNMR and FMR of each group, with subject-aware intervals, at a threshold or a target FMR."""
     groups, threshold = Groups(c.samples, by), choose_threshold(c, by, threshold, fmr)
     failures = {
@@ -79,9 +77,7 @@ def operating_point(c: Comparisons, by: By, threshold: float, target: float | No
     return pd.DataFrame([row | counts | {"fmr": false_matches / pairs if pairs else np.nan}])
 
 
-def compare_groups(
-    c: Comparisons, by: By, threshold: float | None = None, fmr: float | None = None
-) -> pd.DataFrame:
+def compare_groups(c: Comparisons, by: By, threshold: float | None = None, fmr: float | None = None) -> pd.DataFrame:
     """Differences in FNMR and FMR between groups, with subject-aware intervals and tests."""
     groups, threshold = Groups(c.samples, by), choose_threshold(c, by, threshold, fmr)
     tables = [

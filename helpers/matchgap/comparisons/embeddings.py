@@ -25,33 +25,22 @@ def from_embeddings(
         raise InputError(f"There is no metric '{metric}'. {did_you_mean(metric, METRICS)}")
     vectors = _as_matrix(embeddings, "embeddings")
     if len(vectors) != len(samples):
-        raise InputError(
-            f"The sample table has {len(samples):,} rows, but there are {len(vectors):,} embeddings."
-        )
+        raise InputError(f"The sample table has {len(samples):,} rows, but there are {len(vectors):,} embeddings.")
     others = vectors[:0] if distractors is None else _as_matrix(distractors, "distractors")
     if others.shape[1] != vectors.shape[1]:
-        raise InputError(
-            f"The distractors have {others.shape[1]} numbers each, the embeddings {vectors.shape[1]}."
-        )
+        raise InputError(f"The distractors have {others.shape[1]} numbers each, the embeddings {vectors.shape[1]}.")
     samples, order = in_order(samples)
     c = Embedded(samples, vectors[order], metric, others)
     if len(c.twins):
-        a, b = (
-            f"'{row['sample']}' of subject '{row['subject']}'"
-            for _, row in samples.loc[c.twins[0]].iterrows()
-        )
-        warnings.warn(
-            f"One embedding is under two subjects: {a} and {b} ({len(c.twins)} in all).", stacklevel=2
-        )
+        a, b = (f"'{row['sample']}' of subject '{row['subject']}'" for _, row in samples.loc[c.twins[0]].iterrows())
+        warnings.warn(f"One embedding is under two subjects: {a} and {b} ({len(c.twins)} in all).", stacklevel=2)
     return c
 
 
 def _as_matrix(values: ArrayLike, name: str) -> np.ndarray:
     matrix = np.asarray(values)
     if matrix.ndim != 2 or matrix.dtype.kind not in "fiu":
-        raise InputError(
-            f"The {name} must be a row of numbers per sample, not {matrix.dtype} {matrix.shape}."
-        )
+        raise InputError(f"The {name} must be a row of numbers per sample, not {matrix.dtype} {matrix.shape}.")
     return matrix.astype(np.promote_types(matrix.dtype, np.float32), copy=False)
 
 
@@ -60,9 +49,7 @@ def _usable(vectors: np.ndarray) -> np.ndarray:
 
 
 class Embedded(Comparisons):
-    def __init__(
-        self, samples: pd.DataFrame, vectors: np.ndarray, metric: str, distractors: np.ndarray
-    ) -> None:
+    def __init__(self, samples: pd.DataFrame, vectors: np.ndarray, metric: str, distractors: np.ndarray) -> None:
         super().__init__(samples)
         self.vectors, self.failed = vectors, ~_usable(vectors)
         if self.failed.all():
@@ -78,10 +65,8 @@ class Embedded(Comparisons):
     @cached_property
     def twins(self) -> np.ndarray:
         first: dict[bytes, int] = {}
-        found = [
-            (first.setdefault(self.vectors[row].tobytes(), row), row) for row in np.flatnonzero(~self.failed)
-        ]
-        pairs = np.array(found)
+        rows = np.flatnonzero(~self.failed).tolist()
+        pairs = np.array([(first.setdefault(self.vectors[row].tobytes(), row), row) for row in rows])
         return pairs[self.subject[pairs[:, 0]] != self.subject[pairs[:, 1]]]
 
     @cached_property
@@ -162,15 +147,11 @@ class Embedded(Comparisons):
         x = self.vectors[rows].astype(float)
         x /= np.sqrt(dots(x, x))[:, None]
         gram = x.T @ x
-        squares = np.concatenate(
-            [np.vecdot(part @ gram, part) for part in np.array_split(x, len(x) // 4096 + 1)]
-        )
+        squares = np.concatenate([np.vecdot(part @ gram, part) for part in np.array_split(x, len(x) // 4096 + 1)])
         # Take away each sample's score of 1 with itself, then its scores with its subject's other samples.
         with_all = Tally.of(self.subject_count, [self.subject[rows]], x @ x.sum(axis=0) - 1, squares - 1)
         own = self.same_subject.within(rows)
-        return (with_all.by_subject - self.tally(own, own.score, own.score**2, genuine=False).by_subject)[
-            :, 1:
-        ]
+        return (with_all.by_subject - self.tally(own, own.score, own.score**2, genuine=False).by_subject)[:, 1:]
 
     def _tile_sums(self, rows: np.ndarray) -> np.ndarray:
         def sums(tile: Tile) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -208,9 +189,7 @@ class Embedded(Comparisons):
         if len(gallery) and usable.any():
             kind = faiss.METRIC_INNER_PRODUCT if isinstance(self.metric, Cosine) else faiss.METRIC_L2
             k = min(depth + 1, len(gallery))
-            found = faiss.knn(self._prepared(probes[usable]), self.metric.prepare(gallery), k, kind)[
-                1
-            ].ravel()
+            found = faiss.knn(self._prepared(probes[usable]), self.metric.prepare(gallery), k, kind)[1].ravel()
             probe = np.repeat(probes[usable], k)
             score = self._exact(probe, gallery, found, owners[found] != self.subject[probe])
             best[usable, :k] = np.nan_to_num(score, nan=-np.inf).reshape(-1, k)

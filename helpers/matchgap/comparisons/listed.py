@@ -20,9 +20,7 @@ def from_scores(samples: pd.DataFrame, pairs: pd.DataFrame, higher_is_match: boo
     a, b = (_rows_of(pairs[column], samples) for column in ("sample_a", "sample_b"))
     score = pairs["score"].to_numpy(dtype=float, na_value=np.nan)
     if np.isinf(score).any():
-        raise InputError(
-            f"Data row {np.isinf(score).argmax() + 1} has an infinite score; leave a failure blank."
-        )
+        raise InputError(f"Data row {np.isinf(score).argmax() + 1} has an infinite score; leave a failure blank.")
     sign = 1 if higher_is_match else -1
     listed = Listed(samples, _each_once(Pairs(a, b, sign * score), len(samples)), sign)
     _check_direction(listed)
@@ -34,9 +32,7 @@ def _rows_of(names: pd.Series, samples: pd.DataFrame) -> np.ndarray:
     rows = pd.Index(samples["sample"]).get_indexer(distinct.astype("str"))[codes]
     if (rows < 0).any():
         row = int(np.argmin(rows))
-        raise InputError(
-            f"Data row {row + 1} has {names.name} '{names[row]}', which is not in the sample table."
-        )
+        raise InputError(f"Data row {row + 1} has {names.name} '{names[row]}', which is not in the sample table.")
     return rows
 
 
@@ -59,10 +55,8 @@ def _check_direction(c: "Listed") -> None:
     genuine, impostor = c.genuine.scored().score, c.impostors.scored().score
     if len(c.pairs) == 0:
         raise InputError("There are no scores.")
-    if len(genuine) and len(impostor) and np.median(genuine) < np.quantile(impostor, 0.25):
-        side, kind, setting = (
-            ("lower", "distances", "false") if c.sign > 0 else ("higher", "similarities", "true")
-        )
+    if min(len(genuine), len(impostor)) >= 3 and np.median(genuine) < np.quantile(impostor, 0.25):
+        side, kind, setting = ("lower", "distances", "false") if c.sign > 0 else ("higher", "similarities", "true")
         raise InputError(
             f"Genuine pairs score {side} than impostor pairs, so these look like {kind}. "
             f"Set higher_is_match = {setting}."

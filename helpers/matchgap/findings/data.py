@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from matchgap.formatting import counted, listed
+from matchgap.formatting import counted
 
 
 def sizes(table: pd.DataFrame) -> str:
@@ -17,6 +17,4 @@ def left_out(table: pd.DataFrame) -> str:
     found = table[table["count"] > 0]
     if found.empty:
         return "Nothing failed or is left out."
-    return (
-        "Found " + listed(f"{row.what}: {row.count:,} ({row.treatment})" for row in found.itertuples()) + "."
-    )
+    return " ".join(f"{row.what.capitalize()}: {row.count:,} ({row.treatment})." for row in found.itertuples())

@@ -12,12 +12,10 @@ from matchgap.inference import ALPHA
 def pair_types(table: pd.DataFrame) -> str:
     """Whether mixed impostor pairs are the least alike, as the paper found."""
     sentences = []
-    for attribute, rows in (
-        table[table.scores == "impostor"].dropna(subset="mean").groupby("attribute", sort=False)
-    ):
+    for trait, rows in table[table.scores == "impostor"].dropna(subset="mean").groupby("trait", sort=False):
         least = rows.loc[(rows["mean"] * np.where(rows.higher_is_match, 1, -1)).idxmin()]
-        sentences.append(f"by {str(attribute).replace('_', ' ')}, “{least.pair_type}”")
-    return f"The impostor pairs least alike on average are: {listed(sentences, '; ')}." if sentences else ""
+        sentences.append(f"“{least.pair_type}” for {trait}")
+    return f"On average, the least alike impostor pairs are {listed(sentences)}." if sentences else ""
 
 
 def _change(row: Any) -> str:
@@ -25,15 +23,9 @@ def _change(row: Any) -> str:
         return "there are too few pairs to judge"
     holds_zero, holds_before = row.low <= 0 <= row.high, row.low <= row.before <= row.high
     if row.before_low <= 0 <= row.before_high:
-        return (
-            "there is no clear gap before or after" if holds_zero else "a clear gap appears only afterwards"
-        )
+        return "there is no clear gap before or after" if holds_zero else "a clear gap appears only afterwards"
     if holds_zero:
-        return (
-            "too uncertain to say whether it changes"
-            if holds_before
-            else "it shrinks, and no clear gap is left"
-        )
+        return "too uncertain to say whether it changes" if holds_before else "it shrinks, and no clear gap is left"
     if holds_before:
         return "it remains, with no clear change"
     if row.dprime * row.before < 0:
@@ -42,9 +34,7 @@ def _change(row: Any) -> str:
 
 
 def _name(row: Any, table: pd.DataFrame) -> str:
-    return f"The {row.scores} gap" + (
-        f" of {row.group_a} against {row.group_b}" * (table.group_a.nunique() > 1)
-    )
+    return f"The {row.scores} gap" + (f" of {row.group_a} against {row.group_b}" * (table.group_a.nunique() > 1))
 
 
 def balancing(table: pd.DataFrame) -> str:
@@ -57,8 +47,9 @@ def balancing(table: pd.DataFrame) -> str:
 
 
 def against_random(table: pd.DataFrame) -> str:
-    return " ".join(
-        f"{_name(row, table)} is {'unusual' if row.p < ALPHA else 'not unusual'} "
-        f"among {counted(row.subsets, 'random subset')} ({p_equals(row.p)})."
-        for row in table.dropna(subset="p").itertuples()
-    )
+    sentences = []
+    for row in table.dropna(subset="p").itertuples():
+        side = "unusually high" if row.dprime > row.mean else "unusually low"
+        among = f"among {counted(row.subsets, 'random subset')} ({p_equals(row.p)})"
+        sentences.append(f"{_name(row, table)} is {side if row.p < ALPHA else 'not unusual'} {among}.")
+    return " ".join(sentences)

@@ -14,17 +14,12 @@ def dprime_gaps(table: pd.DataFrame) -> str:
         clear = gaps[(gaps.low > 0) | (gaps.high < 0)]
         among = clear if len(clear) else gaps
         row = among.loc[among.dprime.abs().idxmax()]
-        value = f"d′ = {interval(row.dprime, row, fixed)}"
-        more, less = (row.group_a, row.group_b) if row.dprime > 0 else (row.group_b, row.group_a)
-        claim = f"{more} pairs are more alike than {less} pairs, {value}"
+        value = f"d′ of {row.group_a} against {row.group_b} is {interval(row.dprime, row, fixed)}"
+        claim = f"{value}, so {row.group_a if row.dprime > 0 else row.group_b} pairs are the more alike"
         if clear.empty:
-            text = f"no clear gap, {value}" if len(gaps) == 1 else f"no clear gap in {len(gaps)} comparisons"
+            text = f"{value}, no clear gap" if len(gaps) == 1 else f"no clear gap in {len(gaps)} comparisons"
         else:
-            text = (
-                claim
-                if len(gaps) == 1
-                else f"{len(clear)} of {len(gaps)} gaps are clear; most of all, {claim}"
-            )
+            text = claim if len(gaps) == 1 else f"{len(clear)} of {len(gaps)} gaps are clear; at the largest, {claim}"
         sentences.append(f"{str(kind).capitalize()} scores: {text}.")
     return " ".join(sentences) or "There are too few pairs to compare groups."
 

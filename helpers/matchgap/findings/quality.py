@@ -16,15 +16,18 @@ def means(table: pd.DataFrame) -> str:
 
 
 def errors_among_poorest(pairs: pd.DataFrame) -> str:
-    pairs = pairs.dropna(subset="quality")
-    if not pairs.error.any():
-        return "No pair with a quality score is a false non-match."
-    poorest = pairs.quality <= pairs.quality.quantile(0.2)
-    errors = counted(pairs.error.sum(), "false non-match", "false non-matches")
-    return (
-        f"Among pairs with a quality score, the poorest {poorest.mean():.0%} hold "
-        f"{pairs.error[poorest].sum():,} of the {errors}."
-    )
+    scored, unscored = pairs[pairs.quality.notna()], pairs[pairs.quality.isna()]
+    poorest = scored.quality <= scored.quality.quantile(0.2)
+    text = f"Pairs with a quality score have {_errors(scored)}"
+    if scored.error.any():
+        text += f"; the poorest {poorest.mean():.0%} of them hold {scored.error[poorest].sum():,}"
+    if len(unscored):
+        text += f". Pairs without one ({len(unscored):,}) have {_errors(unscored)}"
+    return f"{text}."
+
+
+def _errors(pairs: pd.DataFrame) -> str:
+    return counted(pairs.error.sum(), "false non-match", "false non-matches")
 
 
 def changes(table: pd.DataFrame) -> str:
@@ -32,10 +35,10 @@ def changes(table: pd.DataFrame) -> str:
     if clear.empty:
         return "The subject-aware test sees no gap as the scores stand."
     row = clear.loc[clear.subject_test.idxmax()]
-    which = "The gap" if len(table) == 1 else f"The sturdiest gap, between {row.group_a} and {row.group_b},"
+    which = "the gap" if len(table) == 1 else f"its sturdiest gap, between {row.group_a} and {row.group_b},"
     return (
-        f"{which} would pass the subject-aware test if {row.subject_test:,} of the {row.pairs:,} genuine scores "
-        f"of {row.worse} changed; equal rates would take {row.equal_rates:,}."
+        f"The subject-aware test would no longer see {which} if {row.subject_test:,} of the {row.pairs:,} "
+        f"genuine scores of {row.worse} changed; equal rates would take {row.equal_rates:,}."
     )
 
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter
+from matplotlib.transforms import offset_copy
 
-from matchgap.formatting import fixed, percent
+from matchgap.formatting import figures, fixed
 from matchgap.plots.style import (
     BY_MATCHER,
     Colours,
@@ -44,9 +44,7 @@ def distributions(
     return figure
 
 
-def curves(
-    table: pd.DataFrame, colours: Colours, x: tuple[str, str, str], y: tuple[str, str, str], marker: str = ""
-) -> Figure:
+def curves(table: pd.DataFrame, colours: Colours, x: tuple[str, str, str], y: tuple[str, str, str]) -> Figure:
     """One line per group, with its interval if the table has one.
 
     An axis is (column, label, scale); the scales are "linear", "log", "percent" and "rate".
@@ -55,22 +53,27 @@ def curves(
     colours = hues(table.group, colours)
     for ax, part in panels:
         for group, line in part.groupby("group", sort=False):
-            ax.plot(
-                line[x[0]], line[y[0]], color=colours[group], marker=marker, markersize=3.5, linewidth=1.3
-            )
+            # Where there are intervals, groups are nudged sideways by two points so that all can be seen.
+            nudge = 2 * (list(colours).index(group) - (len(colours) - 1) / 2) * ("low" in line)
+            style = {
+                "color": colours[group],
+                "transform": offset_copy(ax.transData, figure, nudge, 0, "points"),
+            }
+            ax.plot(line[x[0]], line[y[0]], "o-" if "low" in line else "-", markersize=3, linewidth=1.3, **style)
+            ax.update_datalim(line[[x[0], y[0]]].dropna().to_numpy(float))
             if "low" in line:
-                ax.fill_between(
-                    line[x[0]], line.low, line.high, color=colours[group], alpha=0.13, linewidth=0
-                )
+                ax.vlines(line[x[0]], line.low, line.high, alpha=0.45, linewidth=0.9, **style)
+        same_matcher = table[table.matcher == part.matcher.iloc[0]] if "matcher" in table else table
         for axis, (column, label, scale) in {"x": x, "y": y}.items():
             ax.set(**{f"{axis}label": label})
-            formats = {"percent": percent, "log": "{:,.0f}".format}
+            ticks = getattr(ax, f"{axis}axis")
             if scale == "rate":
-                rate_axis(ax, axis, table if axis == "y" else table[[column]], column)
-            elif scale in formats:
-                ax.set(**{f"{axis}scale": "log" if scale == "log" else "linear"})
-                ticks = getattr(ax, f"{axis}axis")
-                ticks.set_major_formatter(FuncFormatter(lambda value, _, style=formats[scale]: style(value)))
+                rate_axis(ax, axis, same_matcher if axis == "y" else table[[column]], column)
+            elif scale == "percent":
+                ticks.set_major_formatter(lambda value, _: f"{figures(100 * value, 5)}%")
+            elif scale == "log":
+                ax.set(**{f"{axis}scale": "log"})
+                ticks.set_major_formatter("{x:,.0f}")
                 ticks.set_minor_formatter("")
     share_limits([ax for ax, _ in panels], "x")
     if "matcher" in table:

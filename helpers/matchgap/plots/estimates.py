@@ -54,6 +54,7 @@ def intervals(
         if value == "rate":
             rate_axis(ax, "x", part, value)
         else:
+            ax.locator_params("x", nbins=5)
             ax.axvline(0, color="0.3", linewidth=0.8)
     if value == "dprime":  # alone among these it has one scale for every matcher
         share_limits([ax for ax, _ in panels], "x")

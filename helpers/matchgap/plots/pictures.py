@@ -13,7 +13,7 @@ def tsne(table: pd.DataFrame, colours: Colours) -> Figure:
     figure, panels = facets(table, BY_MATCHER, height=2.9, projection="3d")
     colours = hues(table.group, colours)
     for ax, part in panels:
-        ax.scatter(part.x, part.y, part.z, c=[colours[group] for group in part.group], s=6, linewidth=0)
+        ax.scatter(part.x, part.y, zs=part.z, c=[colours[group] for group in part.group], s=6, linewidth=0)
         ax.set(xticklabels=[], yticklabels=[], zticklabels=[])  # t-SNE's axes have no units
     legend(figure, colours)
     return figure
@@ -43,7 +43,5 @@ def average_masks(table: pd.DataFrame, colours: Colours) -> Figure:
         ax.set(xticks=[], yticks=[], xlabel=f"{row.images:,} images")
         ax.spines[:].set_visible(True)
     axes = [ax for ax, _ in panels]
-    figure.colorbar(
-        image, ax=axes, shrink=0.6, format=PercentFormatter(1), label="images with hair at the pixel"
-    )
+    figure.colorbar(image, ax=axes, shrink=0.6, format=PercentFormatter(1), label="images with hair at the pixel")
     return figure

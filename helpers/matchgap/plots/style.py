@@ -18,8 +18,16 @@ from matchgap.formatting import percent
 Colours = dict[str, Any]
 WIDTH, DPI = 9.0, 110
 # Okabe and Ito's colour-blind-safe colours for groups, and Tol's for whatever else needs telling apart.
-GROUP_COLOURS = ["#D55E00", "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#000000", "#999999"]
+GROUP_COLOURS = ["#D55E00", "#0072B2", "#E69F00", "#56B4E9", "#009E73", "#CC79A7", "#000000", "#999999"]
 OTHER_COLOURS = ["#332288", "#999933", "#AA4499"]
+TICK_SPACINGS: list[tuple[list[float], int]] = [
+    ([1, 1.5, 2, 3, 5, 7], 1),
+    ([1, 2, 5], 1),
+    ([1, 3], 1),
+    ([1], 1),
+    ([1], 2),
+    ([1], 3),
+]
 BY_MATCHER = ("matcher", "dataset")
 
 
@@ -56,9 +64,7 @@ def facets(
     keys = keys if is_grid else list(parts)
     columns = len(levels[-1]) if is_grid else 2 if len(keys) == 4 else min(len(keys), 3)
     rows = -(-len(keys) // columns)
-    figure = Figure(
-        (WIDTH if columns > 1 else 7.0, 0.9 + height * (rows if rows > 1 else 1.25)), layout="constrained"
-    )
+    figure = Figure((WIDTH if columns > 1 else 7.0, 0.9 + height * (rows if rows > 1 else 1.25)), layout="constrained")
     panels = []
     for number, key in enumerate(keys):
         if key in parts:
@@ -88,21 +94,31 @@ def rate_axis(ax: Axes, axis: str, table: pd.DataFrame, column: str) -> None:
         shown = values = np.array([0.0, 0.01])
     knee, top = 10 ** np.floor(np.log10(shown[shown > 0].min())), min(1.15 * np.nanmax(values), 1.05)
     bottom = np.nanmin(values) / 1.15 if np.nanmin(values) > knee / 2 else -0.15 * knee
-    decades = np.log10(top / max(bottom, knee / 3))
-    steps = (
-        [1]
-        if decades > 2.6
-        else [1, 3]
-        if decades > 1.7
-        else [1, 2, 5]
-        if decades > 0.7
-        else [1, 1.5, 2, 3, 5, 7]
-    )
-    ticks = np.outer(knee * 10.0 ** np.arange(0, 12, 1 + (axis == "x" and decades > 4.5)), steps).ravel()
-    getattr(ax, f"set_{axis}scale")("symlog", linthresh=knee, linscale=0.5)
-    getattr(ax, f"set_{axis}ticks")([0, *ticks], [percent(tick) for tick in [0, *ticks]])
+    getattr(ax, f"set_{axis}scale")("symlog", linthresh=knee, linscale=0.9)
+
+    # The finest ticks whose labels have room. A figure is about 80 characters wide, and a panel 10 lines high.
+    stretch = getattr(ax, f"{axis}axis").get_transform().transform
+    for steps, stride in TICK_SPACINGS:
+        ticks = [0, *np.sort(np.outer(10.0 ** np.arange(0, np.log10(knee) - 0.5, -stride), steps).ravel())]
+        ticks = [tick for tick in ticks if bottom <= tick <= top]
+        labels = [_rate_label(tick, knee) for tick in ticks]
+        need = 0.1 if axis == "y" else max(map(len, labels), default=0) * ax.get_gridspec().ncols / 80  # type: ignore
+        if np.all(np.diff(stretch(ticks)) >= need * np.ptp(stretch([bottom, top]))):
+            break
+    getattr(ax, f"set_{axis}ticks")(ticks, labels)
     getattr(ax, f"{axis}axis").set_minor_locator(mpl.ticker.NullLocator())
     ax.set(**{f"{axis}lim": (bottom, top)})
+
+
+def _rate_label(rate: float, smallest: float) -> str:
+    """Percentages, unless the axis reaches rates so small that their zeros would have to be counted."""
+    if smallest > 5e-6:
+        return percent(rate)
+    if rate in (0, 1):
+        return f"{rate:.0f}"
+    digits, exponent = f"{rate:.1e}".replace(".0", "").split("e")
+    power = str(int(exponent)).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
+    return f"{digits}×10{power}".removeprefix("1×")
 
 
 def legend(figure: Figure, colours: Colours, **line_styles: str) -> None:

@@ -84,16 +84,14 @@ def people(population: Population, rng: np.random.Generator) -> pd.DataFrame:
     return pd.DataFrame(columns).assign(bald=bald, beard=beard)
 
 
-def embed(
-    table: pd.DataFrame, cover: np.ndarray, world: World, noise: float, rng: np.random.Generator
-) -> np.ndarray:
+def embed(table: pd.DataFrame, cover: np.ndarray, world: World, noise: float, rng: np.random.Generator) -> np.ndarray:
     """Each dimension describes one region of the image: the face there if visible, and the hair."""
     subject = pd.factorize(table.subject)[0]
     covered = cover[:, np.arange(DIMENSIONS) % cover.shape[1]]
     x = rng.standard_normal((subject.max() + 1, DIMENSIONS), np.float32)[subject]
     x *= 1 - world.hides * covered
     # Each look pulls one way where the hair is and the other way where it is not, so mixed pairs differ.
-    hair_look, *looks = world.resembles * rng.choice(np.float32([-1, 1]), (3, DIMENSIONS))
+    hair_look, *looks = world.resembles * rng.choice(np.array([-1, 1], np.float32), (3, DIMENSIONS))
     x += (covered - 0.25) * hair_look
     x += (table[["bald", "beard"]].to_numpy(np.float32) - 0.5) / 2 @ np.array(looks)
     level = noise * np.exp(CAPTURE_SPREAD * rng.standard_t(6, (len(table), 1)).clip(-9, 9))
@@ -104,8 +102,7 @@ def embed(
 def write_all(folder: Path, scale: float, rng: np.random.Generator) -> None:
     for name, world in DATASETS.items():
         sized = [
-            replace(p, subjects=round(p.subjects * scale), images=round(p.images * scale))
-            for p in world.populations
+            replace(p, subjects=round(p.subjects * scale), images=round(p.images * scale)) for p in world.populations
         ]
         table = pd.concat([people(p, rng) for p in sized], ignore_index=True).rename_axis("sample")
         masks = hair.draw_masks(table.fullness.to_numpy(), rng)

@@ -36,7 +36,10 @@ DATASETS = {
         Population("white", "male", 303, 0.10),
     ],
 }
-MATCHERS = {"verifinger-like": PrintMatcher(256, 0.42, 0.55), "deepprint-like": PrintMatcher(192, 0.61, 0.80)}
+MATCHERS = {
+    "verifinger-like": PrintMatcher(256, 0.42, 0.55),
+    "deepprint-like": PrintMatcher(192, 0.61, 0.80),
+}
 DISTRACTORS = 100_000
 LASTING = 0.5  # share of the variance in quality that stays with a finger
 RELIABILITY = 0.7  # share of the variance in the quality score that is true quality
@@ -67,9 +70,7 @@ def embed(table: pd.DataFrame, matcher: PrintMatcher, rng: np.random.Generator) 
 def write_all(folder: Path, scale: float, rng: np.random.Generator) -> None:
     # Two prints a finger give the paper's one genuine comparison per subject.
     tables = {
-        name: people(
-            [Population(p.race, p.gender, round(p.fingers * scale), p.quality) for p in populations], 2, rng
-        )
+        name: people([Population(p.race, p.gender, round(p.fingers * scale), p.quality) for p in populations], 2, rng)
         for name, populations in DATASETS.items()
     }
     for name, table in tables.items():

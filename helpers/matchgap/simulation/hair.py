@@ -50,9 +50,7 @@ def coverage(masks: Masks) -> np.ndarray:
 
 def classifier_lines(table: pd.DataFrame, masks: Masks, rng: np.random.Generator) -> str:
     """Two services judge each face with error, and take shadow on a shaven chin for a beard."""
-    evidence = (np.where(table.beard, 3.0, table.shadow) + 0.8 * rng.standard_normal(len(table))).astype(
-        float
-    )
+    evidence = (np.where(table.beard, 3.0, table.shadow) + 0.8 * rng.standard_normal(len(table))).astype(float)
     microsoft, amazon = evidence + 0.5 * rng.standard_normal((2, len(table)))
     beard = MICROSOFT_LEVELS[np.searchsorted([0, 1, 1.8, 2.8], microsoft)]
     bald = expit(np.where(table.bald, 4.5, -2.5) + rng.standard_normal(len(table)))

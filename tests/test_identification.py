@@ -1,0 +1,90 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial.distance import cdist
+
+import matchgap as mg
+from made_up import every_pair, world
+from matchgap import galleries, identification
+from matchgap.errors import NotApplicable
+
+
+@pytest.mark.parametrize("metric", ["cosine", "euclidean"])
+def test_rivals_equal_brute_force(metric):
+    samples, embeddings = world()
+    distractors = np.random.default_rng(1).normal(size=(200, 8)).astype(np.float32)
+    c = mg.from_embeddings(samples, embeddings, metric, distractors)
+    probes = np.arange(len(samples))
+    gallery = c.one_per_subject(probes, np.random.default_rng(0))
+    scores = (metric == "cosine") - cdist(c.vectors, np.vstack([c.vectors[gallery], distractors]), metric)
+    known, strangers = np.hsplit(scores, [len(gallery)])
+    known[c.subject[:, None] == c.subject[gallery]] = -np.inf
+    assert c.rivals(probes, gallery, 5) == pytest.approx(-np.sort(-known)[:, :5])
+    assert c.distractor_rivals(probes, 200, 5) == pytest.approx(-np.sort(-strangers)[:, :5])
+
+
+@pytest.mark.parametrize(("metric", "threshold"), [("cosine", 0.7), ("euclidean", 2.5)])
+@pytest.mark.parametrize("gallery", galleries.GALLERIES)
+def test_listed_scores_give_what_embeddings_give(metric, threshold, gallery):
+    samples, embeddings = world(subjects=60)
+    embeddings[:3] = np.nan
+    listed = mg.from_scores(samples, every_pair(samples, embeddings, metric), metric == "cosine")
+    tables = [
+        mg.identification_rates(c, "group", threshold, gallery=gallery)[["errors", "searches", "low", "high"]]
+        for c in (mg.from_embeddings(samples, embeddings, metric), listed)
+    ]
+    pd.testing.assert_frame_equal(*tables)
+    assert tables[0].errors.all()
+
+
+def test_a_mate_behind_a_stranger_misses_at_rank_1_and_hits_at_rank_2():
+    samples = pd.DataFrame({"sample": ["a1", "a2", "b"], "subject": list("AAB"), "group": list("xxy")})
+    pairs = pd.DataFrame({"sample_a": ["a1", "a1", "a2"], "sample_b": ["a2", "b", "b"], "score": [0.8, 0.9, 0.9]})
+    c = mg.from_scores(samples, pairs)
+    fnir = [mg.identification_rates(c, "group", 0.5, rank).query("metric == 'FNIR'").rate.iloc[0] for rank in (1, 2)]
+    assert fnir == [1, 0]
+
+
+def test_the_papers_gallery_has_102486_identities():
+    rng, sizes = np.random.default_rng(0), [762, 800, 900, 1000]
+    subject = np.repeat(np.arange(sum(sizes)), 2)
+    samples = pd.DataFrame(
+        {"sample": range(len(subject)), "subject": subject, "group": np.repeat(list("abcd"), sizes)[subject]}
+    )
+    c = mg.from_embeddings(samples, rng.normal(size=(len(subject), 4)), distractors=rng.normal(size=(100_000, 4)))
+    searches = galleries.run_searches(c, "group", repeats=1).groupby(["gallery", "group"])
+    assert searches.gallery_size.max().groupby("gallery").unique().to_dict() == {
+        "paper": 102_486,
+        "common": 100_800,
+    }
+    assert set(searches.mated.sum()) == {200}
+    assert set(searches.subject.nunique()) == {762}
+
+
+def test_a_subject_in_both_groups_is_never_their_own_false_positive():
+    samples, embeddings = world(subjects=40, dimensions=200, noise=0.1)
+    samples["group"] = np.random.default_rng(0).choice(["x", "y"], len(samples))
+    table = mg.identification_rates(mg.from_embeddings(samples, embeddings), "group", 0.6)
+    assert table.searches.all()
+    assert not table.errors.any()
+
+
+def test_without_a_threshold_the_first_group_gets_an_fnir_of_a_tenth():
+    c = mg.from_embeddings(*world(subjects=400, dimensions=64))
+    assert mg.identification_rates(c, "group").query("metric == 'FNIR'").rate.iloc[0] == pytest.approx(0.1, abs=0.01)
+
+
+def test_false_positives_grow_with_the_gallery():
+    c = mg.from_embeddings(*world(subjects=200), distractors=np.random.default_rng(1).normal(size=(2000, 8)))
+    common = identification.identify(c, "group", 0.9, galleries=("common",))["common"]
+    line = identification.growth(common).query("group == 'x'")
+    assert (line.gallery_size - line.gallery_size.iloc[0]).tolist() == [0, 20, 200, 2000]
+    assert line.rate.is_monotonic_increasing
+    assert line.rate.iloc[-1] > line.rate.iloc[0]
+
+
+def test_scores_that_do_not_cover_the_gallery_are_refused():
+    samples, embeddings = world()
+    c = mg.from_scores(samples, every_pair(samples, embeddings).dropna(subset="group"))
+    with pytest.raises(NotApplicable, match="do not cover"):
+        mg.identification_rates(c, "group", 0.5)

@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from statsmodels.stats.proportion import proportions_ztest
+
+from matchgap import inference
+from matchgap.tally import Tally
+
+
+def two_groups(comparisons_a, errors_a, comparisons_b, errors_b):
+    a, b = np.column_stack([comparisons_a, errors_a]), np.column_stack([comparisons_b, errors_b])
+    return Tally(np.vstack([a, 0 * b])), Tally(np.vstack([0 * a, b]))
+
+
+def compare(a, b):
+    return inference.compare_rates(a, b, inference.pooled_clustering([a, b]))
+
+
+def test_with_one_comparison_a_subject_the_test_is_equation_2():
+    a, b = two_groups(np.ones(800), np.arange(800) < 40, np.ones(1200), np.arange(1200) < 90)
+    z, p = proportions_ztest([40, 90], [800, 1200])
+    assert inference.two_proportion_z(40 / 800, 800, 90 / 1200, 1200) == pytest.approx(z)
+    assert compare(a, b)["p"] == pytest.approx(p, rel=0.02)
+
+
+def test_with_few_errors_the_test_is_mid_p():
+    errors = stats.binom(5, 0.25)
+    assert inference.equal_rates_p(4 / 100, 100, 1 / 300, 300) == pytest.approx(2 * errors.sf(4) + errors.pmf(4))
+
+
+def test_repeating_each_comparison_adds_no_evidence():
+    errors = np.arange(200) < 30
+    once, tenfold = (Tally(np.column_stack([np.ones(200), errors]) * times) for times in (1, 10))
+    sizes = [inference.effective_size(tally, inference.pooled_clustering([tally])) for tally in (once, tenfold)]
+    assert sizes[1] == pytest.approx(sizes[0], rel=0.01)
+
+
+def test_without_errors_each_subject_or_pair_of_subjects_counts_once():
+    genuine = Tally(np.column_stack([np.full(50, 28), np.zeros(50)]))
+    impostor = Tally(np.column_stack([np.full(50, 8 * 8 * 49), np.zeros(50)]), sides=2)
+    sizes = [inference.effective_size(t, inference.pooled_clustering([t])) for t in (genuine, impostor)]
+    assert sizes == pytest.approx([50, 50 * 49 / 2])
+
+
+def test_a_subject_in_both_groups_is_left_out_of_both():
+    """The same people in both groups: a small, steady difference is clear although people differ widely."""
+    errors = np.random.default_rng(0).integers(0, 16, 100)
+    more = errors + np.arange(100) % 3
+    paired = (Tally(np.column_stack([np.full(100, 20), side])) for side in (more, errors))
+    assert compare(*paired)["p"] < 0.01 < 0.1 < compare(*two_groups([20] * 100, more, [20] * 100, errors))["p"]
+
+
+@pytest.mark.parametrize(("sizes", "rate"), [((200, 200), 0.05), ((50, 1000), 0.05), ((50, 50), 0.005)])
+def test_false_alarms_and_coverage_with_error_prone_subjects(sizes, rate):
+    rng, alarms, covered = np.random.default_rng(0), 0, 0
+    for _ in range(400):
+        errors = [rng.binomial(28, rng.beta(4 * rate, 4 * (1 - rate), size)) for size in sizes]
+        a, b = two_groups([28] * sizes[0], errors[0], [28] * sizes[1], errors[1])
+        low, high = inference.rate_interval(a.mean, inference.effective_size(a, inference.pooled_clustering([a, b])))
+        alarms, covered = alarms + (compare(a, b)["p"] < 0.05), covered + (low <= rate <= high)
+    assert alarms <= 0.07 * 400
+    assert covered >= 0.92 * 400
+
+
+subjects = st.lists(st.tuples(st.integers(1, 9), st.floats(0, 1)), min_size=1, max_size=30)
+
+
+@given(subjects, subjects)
+def test_comparisons_are_symmetric_and_in_range(one, other):
+    columns = [column for side in (one, other) for column in zip(*[(n, round(n * p)) for n, p in side], strict=True)]
+    a, b = two_groups(*columns)
+    forward, backward = compare(a, b), compare(b, a)
+    assert -1.0001 <= forward["low"] <= forward["difference"] + 1e-9 <= forward["high"] + 2e-9 <= 1.0001
+    assert 0 <= forward["p"] <= 1
+    assert (forward["p"], forward["low"]) == pytest.approx((backward["p"], -backward["high"]))
+
+
+def test_holm_by_hand():
+    assert inference.holm([0.01, np.nan, 0.04, 0.03]) == pytest.approx([0.03, np.nan, 0.06, 0.06], nan_ok=True)

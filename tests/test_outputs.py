@@ -1,0 +1,82 @@
+"""The runner, on small stand-in notebooks: never stale, never destructive."""
+
+import json
+
+import nbformat
+import pytest
+from filelock import FileLock
+
+from made_up import STUDY, write_study
+from matchgap import cli, runner
+
+
+def write_notebook(path, body=""):
+    parameters = nbformat.v4.new_code_cell('study = out = cache = ""\nquick = False', metadata={"tags": ["parameters"]})
+    code = f"""from pathlib import Path
+{body}
+Path(out).mkdir()
+for name in ("{path.stem}.txt", "shared.txt"):
+    Path(out, name).write_text("{path.stem}")"""
+    cells = [parameters, nbformat.v4.new_code_cell(code)]
+    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata={"language_info": {"name": "python"}}), path)
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(runner, "NOTEBOOKS", tmp_path)
+    write_notebook(tmp_path / "01_first.ipynb")
+    write_notebook(tmp_path / "02_second.ipynb")
+    study = write_study(tmp_path)
+    return lambda *options: (
+        cli.main(["run", str(study), "--out", str(tmp_path / "out"), *options]),
+        capsys.readouterr().err,
+    )
+
+
+def texts(folder):
+    return {path.relative_to(folder).as_posix() for path in folder.rglob("*.txt") if ".cache" not in path.parts}
+
+
+def test_a_failing_notebook_is_named_and_the_run_resumes_after_it(run, tmp_path):
+    write_notebook(tmp_path / "02_second.ipynb", "1 / 0")
+    status, said = run()
+    assert status == 1
+    assert "Notebook 02_second failed with ZeroDivisionError" in said
+    assert texts(tmp_path / "out") == {"01_first.txt", "shared.txt"}
+    assert "02_second: not run" in (tmp_path / "out/report.html").read_text()
+
+    write_notebook(tmp_path / "02_second.ipynb")
+    status, said = run()
+    assert (status, "01_first: up to date" in said) == (0, True)
+
+    (tmp_path / "out/01_first.txt").unlink()
+    assert run()[0] == 0
+    assert (tmp_path / "out/01_first.txt").exists()
+    assert (tmp_path / "out/shared.txt").read_text() == "02_second"
+
+
+def test_results_of_other_inputs_are_set_aside_and_the_users_files_stay(run, tmp_path):
+    out = tmp_path / "out"
+    run()
+    (out / "mine.txt").write_text("mine")
+    write_study(tmp_path, STUDY.replace("0.5", "0.6"))
+    run("--only", "1")
+    assert texts(out) == {"mine.txt", "01_first.txt", "shared.txt", "superseded/02_second/02_second.txt"}
+    assert list(json.loads((out / "manifest.json").read_text())["notebooks"]) == ["01_first"]
+    run()
+    assert texts(out) == {"mine.txt", "01_first.txt", "02_second.txt", "shared.txt"}
+
+
+@pytest.mark.parametrize("name", ["01_first.txt", "report.html", "manifest.json"])
+def test_a_file_of_the_users_is_never_overwritten(run, tmp_path, name):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / name).write_text("mine")
+    status, said = run()
+    assert (status, f"{name} was not written by matchgap" in said) == (2, True)
+    assert (tmp_path / "out" / name).read_text() == "mine"
+
+
+def test_a_second_run_into_one_folder_is_refused(run, tmp_path):
+    with FileLock(tmp_path / "out/.cache/run.lock"):
+        status, said = run()
+    assert (status, "Another run" in said) == (2, True)
