@@ -18,6 +18,7 @@ CLEAN = "sample,subject,group,quality,bald\n007,NA,female,1.5,true\n7,1,male,2,f
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace(",", ";").replace("1.5", "1,5"),
         CLEAN.replace(",", "\t"),
+        "My study,,,,\n,,,,\n" + CLEAN.replace("\n", "\r\n", 1) + "  \n",
         "My study\n\n" + CLEAN + "\n,,,,\n",
         CLEAN.replace("subject", "Subject ").replace("x,1,female", "x, 1 ,Female ").replace("true", "YES"),
         CLEAN.replace("female,,", "female,NA,n/a").replace("false", "0"),
@@ -47,6 +48,12 @@ def test_a_bad_cell_is_named(tmp_path, old, new, message):
     (tmp_path / "samples.csv").write_text(CLEAN.replace(old, new))
     with pytest.raises(InputError, match=f"samples.csv: .*{message}"):
         readers.read_samples(tmp_path / "samples.csv", ["group"])
+
+
+def test_names_that_look_like_comments_or_quotes_are_names(tmp_path):
+    (tmp_path / "samples.csv").write_text("sample,subject\n#1,'t Hart\n2,'A'\n3,x #4\n")
+    table = readers.read_samples(tmp_path / "samples.csv", [])
+    assert table.to_numpy().tolist() == [["#1", "'t Hart"], ["2", "'A'"], ["3", "x #4"]]
 
 
 def test_scores_keep_every_digit(tmp_path):

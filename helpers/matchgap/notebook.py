@@ -29,6 +29,10 @@ def _html(markup: str, text: str) -> dict[str, str]:
     return {"text/html": f'<div class="tex2jax_ignore mathjax_ignore">{markup}</div>', "text/plain": text}
 
 
+def _labelled(table: pd.DataFrame, labels: dict[str, str]) -> pd.DataFrame:
+    return table.assign(**labels)[[*labels, *table]]
+
+
 class Run:
     """One notebook's run on a study. Given an empty table, its methods do nothing."""
 
@@ -57,7 +61,7 @@ class Run:
     def each(self, items: Iterable[Item], compute: Callable[[Item], pd.DataFrame]) -> pd.DataFrame:
         """The tables of several data sets or matchers as one, labelled with their names and source."""
         results = self.where_possible(items, compute)
-        tables = [table.assign(**item.labels)[[*item.labels, *table]] for item, table in results.items()]
+        tables = [_labelled(table, item.labels) for item, table in results.items()]
         filled = [table for table in tables if len(table)] or tables
         return pd.concat(filled, ignore_index=True) if filled else pd.DataFrame()
 
@@ -100,6 +104,8 @@ class Run:
         parts = table.groupby(keys, sort=False) if len(table) else []
         lines = {f"{', '.join(key)} ({part.source.iloc[0]})": finding(part) for key, part in parts}
         lines = {name: sentence for name, sentence in lines.items() if sentence}
+        if len(lines) > 2 and len(lines) == len(parts) and len(set(lines.values())) == 1:
+            lines = {f"All {len(lines)} ({listed(table.source.unique())})": next(iter(lines.values()))}
         items = "".join(f"<li><b>{escape(name)}.</b> {escape(sentence)}</li>" for name, sentence in lines.items())
         text = "\n".join(f"{name}. {sentence}" for name, sentence in lines.items())
         return _html(f"{heading}<ul>{items}</ul>", text) if lines else None

@@ -1,6 +1,8 @@
 """Read users' files. Each reader checks its file and names the row at fault."""
 
+import re
 from collections.abc import Callable
+from io import StringIO
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -21,22 +23,30 @@ HAIR_LINE = (
 
 
 def column_name(header: str) -> str:
-    return header.strip().lower()
+    return "_".join(header.lower().split())
 
 
-def read_table(path: Path) -> pd.DataFrame:
+def read_table(path: Path, needed: list[str]) -> pd.DataFrame:
     """Every cell as text without stray spaces, missing where blank; empty rows dropped."""
     try:
-        with path.open("rb") as file, duckdb.connect() as database:
-            table = database.read_csv(file, header=True, all_varchar=True).df().astype("str")
-    except duckdb.Error as error:
-        cause = " ".join(str(error).split("Possible")[0].split())[:300]
-        raise InputError(f"This cannot be read as a UTF-8 table of delimited text. {cause}") from None
-    table.columns = pd.Index([column_name(header) for header in table.columns])
+        lines = StringIO(re.sub(r"(?m)^\s*\n", "", path.read_text("utf-8-sig")))
+        with duckdb.connect() as database:
+            cells = database.read_csv(lines, header=False, all_varchar=True, quotechar='"', comment="").df()
+    except (duckdb.Error, UnicodeDecodeError) as error:
+        cause = " ".join(str(error).split("Possible")[0].split())[:200]
+        raise InputError(f"This cannot be read as CSV in UTF-8 with as many fields in every row. {cause}") from None
+    cells = cells.astype("str").apply(lambda column: column.str.strip().replace("", None)).astype("str")
+    cells = cells.dropna(how="all").reset_index(drop=True)
+    if cells.empty:
+        raise InputError("The table is empty.")
+    # The header is the row that names the columns we need, so a title may stand above it.
+    top = cells.head(20).fillna("").map(column_name)
+    header = top.isin(needed).sum(axis=1).idxmax()
+    table = cells[header + 1 :].set_axis(top.loc[header], axis=1).drop(columns="", errors="ignore")
+    require_columns(table.columns, needed)
     if table.columns.has_duplicates:
         raise InputError(f"Two columns are called '{table.columns[table.columns.duplicated()][0]}'.")
-    table = table.apply(lambda column: column.str.strip().replace("", None)).astype("str")
-    return table.dropna(how="all").reset_index(drop=True)
+    return table.rename_axis(columns=None).reset_index(drop=True)
 
 
 def _refuse(text: pd.Series, bad: pd.Series, expected: str) -> None:
@@ -75,8 +85,7 @@ def one_spelling(labels: pd.Series) -> pd.Series:
 
 def read_samples(path: Path, groups: list[str]) -> pd.DataFrame:
     with concerning(path):
-        table = read_table(path)
-        require_columns(table.columns, ["sample", "subject", *groups])
+        table = read_table(path, ["sample", "subject", *groups])
         converters: dict[str, Callable[[pd.Series], pd.Series]] = dict.fromkeys(groups, one_spelling)
         converters |= {"quality": as_numbers, "bald": as_flags, "facial_hair": as_flags}
         return table.assign(**{name: convert(table[name]) for name, convert in converters.items() if name in table})
@@ -84,8 +93,7 @@ def read_samples(path: Path, groups: list[str]) -> pd.DataFrame:
 
 def read_scores(path: Path) -> pd.DataFrame:
     with concerning(path):
-        table = read_table(path)
-        require_columns(table.columns, ["sample_a", "sample_b", "score"])
+        table = read_table(path, ["sample_a", "sample_b", "score"])
         return table.assign(score=as_numbers(table["score"]))
 
 

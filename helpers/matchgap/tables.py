@@ -23,10 +23,14 @@ def wide(table: pd.DataFrame, rows: list[str], columns: list[str], cells: Cells)
             value = cell(row)
             text = f"{value:,}" if isinstance(value, int | np.integer) else str(value)
             line[*(getattr(row, name) for name in columns), label] = text
-    index, header = pd.MultiIndex.from_tuples(blocks), {key: None for line in blocks.values() for key in line}
+    header = {key: None for line in blocks.values() for key in line}
     lines = [[line.get(key, MISSING) for key in header] for line in blocks.values()]
-    shaped = pd.DataFrame(lines, index, pd.MultiIndex.from_tuples(header))
-    return shaped.droplevel(-1, axis=1) if "" in cells else shaped
+    labels = pd.Index([key[:-1] if "" in cells else key for key in header])
+    return pd.DataFrame(lines, _flat(pd.Index(list(blocks))), _flat(labels))
+
+
+def _flat(labels: pd.Index) -> pd.Index:
+    return labels.get_level_values(0) if labels.nlevels == 1 else labels
 
 
 def _rejected(p: float) -> str:
@@ -46,10 +50,6 @@ def pair_counts(table: pd.DataFrame) -> pd.DataFrame:
     cells: Cells = {"genuine pairs": lambda r: r.genuine, "impostor pairs": lambda r: r.impostor}
     failed: Cells = {"failed pairs": lambda r: r.failed_genuine + r.failed_impostor}
     return wide(table, ["dataset", "group"], ["matcher"], cells | failed)
-
-
-def left_out(table: pd.DataFrame) -> pd.DataFrame:
-    return wide(table, ["what", "treatment"], ["dataset", "matcher"], {"": lambda r: r.count})
 
 
 def thresholds(table: pd.DataFrame) -> pd.DataFrame:
@@ -205,7 +205,7 @@ def before_and_after(table: pd.DataFrame) -> pd.DataFrame:
         "change in |d′|": lambda r: f"{fixed(100 * (abs(r.dprime / r.before) - 1), 0)}%" if r.before else MISSING,
         "pairs after": lambda r: f"{r.pairs_a:,} and {r.pairs_b:,}",
     }
-    return wide(table, ["scores", "matcher", "dataset", "comparison"], [], cells)
+    return wide(table.sort_values("scores", kind="stable"), ["scores", "dataset", "comparison", "matcher"], [], cells)
 
 
 def against_random(table: pd.DataFrame) -> pd.DataFrame:
@@ -216,4 +216,4 @@ def against_random(table: pd.DataFrame) -> pd.DataFrame:
         "random sd": lambda r: fixed(r.sd, 3),
         "p": lambda r: p_value(r.p),
     }
-    return wide(table, ["matcher", "dataset", "comparison"], ["scores"], cells)
+    return wide(table, ["dataset", "comparison", "matcher"], ["scores"], cells)

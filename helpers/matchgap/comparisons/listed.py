@@ -53,7 +53,7 @@ def _each_once(pairs: Pairs, size: int) -> Pairs:
 
 def _check_direction(c: "Listed") -> None:
     genuine, impostor = c.genuine.scored().score, c.impostors.scored().score
-    if len(c.pairs) == 0:
+    if len(c.pairs.scored()) == 0:
         raise InputError("There are no scores.")
     if min(len(genuine), len(impostor)) >= 3 and np.median(genuine) < np.quantile(impostor, 0.25):
         side, kind, setting = ("lower", "distances", "false") if c.sign > 0 else ("higher", "similarities", "true")
