@@ -29,7 +29,9 @@ def test_gaps_and_intervals_equal_a_brute_force_jackknife(monkeypatch, metric, s
         people = {*part.subject_a, *part.subject_b}
         without = [plain_gap(part[(part.subject_a != p) & (part.subject_b != p)]) for p in people]
         fewest = min(len({*side.subject_a, *side.subject_b}) for _, side in part.groupby("group"))
-        reach = stats.t.isf(0.025, fewest - 1) * np.sqrt((len(people) - 1) * np.var(without))
+        squares = (without - np.mean(without)) ** 2
+        freedom = min(fewest - 1, 2 * len(people) * squares.mean() ** 2 / squares.var())
+        reach = stats.t.isf(0.025, freedom) * np.sqrt((len(people) - 1) * np.var(without))
         assert (row.dprime, row.high - row.dprime) == pytest.approx((sign * plain_gap(part), reach), abs=1e-5)
 
 

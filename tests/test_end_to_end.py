@@ -10,7 +10,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import matchgap as mg
 from made_up import ROOT, STUDY, every_pair, world, write_study
+from matchgap.study import Study
 
 NOTEBOOKS = sorted(path.name for path in (ROOT / "notebooks").glob("*.ipynb"))
 
@@ -52,6 +54,8 @@ def test_lfw_agrees_with_brute_force(real_data, tmp_path):
 
     assert "The impostor gap goes from 0.25 to 0.33" in report
     assert "No data set in this study has a quality score" in report
+    for mean in table(tmp_path, "hair_pair_types", "trait")["mean"]:
+        assert f">{mean:.3f} (" in report
     people = set(pd.read_csv(folder / "samples.csv").subject.loc[lambda names: names.str.contains("_")])
     text = b"".join(content for path, content in contents(tmp_path).items() if path.suffix not in (".png", ".pdf"))
     assert not people & set(re.findall(r"\w+", text.decode()))
@@ -61,9 +65,6 @@ def test_lfw_agrees_with_brute_force(real_data, tmp_path):
 
 @pytest.mark.filterwarnings("ignore:One embedding")
 def test_lfw_thresholds_at_a_target(real_data, tmp_path):
-    import matchgap as mg
-    from matchgap.study import Study
-
     folder = real_data / "lfw" / "features"
     expected = json.loads((folder / "expected.json").read_text())
     for m in Study(folder / "study.toml", tmp_path).matchers:
@@ -80,7 +81,7 @@ def test_minex_agrees_with_its_known_counts(real_data, tmp_path):
         "index": 49.0,
         "little": 35.6,
     }
-    assert "FNMR is higher for little than for index" in report
+    assert "FNMR: differs; little over index is 1.7" in report
     assert "No data set in this study has hair masks" in report
     assert sorted(path.name for path in (tmp_path / "notebooks").iterdir()) == NOTEBOOKS
 

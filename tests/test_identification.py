@@ -19,7 +19,7 @@ def test_rivals_equal_brute_force(metric):
     scores = (metric == "cosine") - cdist(c.vectors, np.vstack([c.vectors[gallery], distractors]), metric)
     known, strangers = np.hsplit(scores, [len(gallery)])
     known[c.subject[:, None] == c.subject[gallery]] = -np.inf
-    assert c.rivals(probes, gallery, 5) == pytest.approx(-np.sort(-known)[:, :5])
+    assert c.rivals(probes, gallery, 5)[0] == pytest.approx(-np.sort(-known)[:, :5])
     assert c.distractor_rivals(probes, 200, 5) == pytest.approx(-np.sort(-strangers)[:, :5])
 
 
@@ -88,3 +88,42 @@ def test_scores_that_do_not_cover_the_gallery_are_refused():
     c = mg.from_scores(samples, every_pair(samples, embeddings).dropna(subset="group"))
     with pytest.raises(NotApplicable, match="do not cover"):
         mg.identification_rates(c, "group", 0.5)
+
+
+def test_a_group_with_few_second_samples_gets_no_fewer_false_positives():
+    """Two groups alike in all else, each resembling its own kind."""
+    rng = np.random.default_rng(0)
+    subject = np.r_[np.arange(1200), np.arange(630)]
+    x = rng.normal(size=(1200, 32))[subject] + rng.normal(0, 0.3, (len(subject), 32))
+    x[:, 0] += np.where(subject < 600, 4, -4)
+    samples = pd.DataFrame({"sample": range(len(x)), "subject": subject, "group": np.where(subject < 600, "x", "y")})
+    fpir = mg.identification_errors(mg.from_embeddings(samples, x), "group", 0.68).tests().iloc[0]
+    assert 0.5 < fpir.ratio_low < 1 < fpir.ratio_high < 2
+
+
+def test_a_stray_label_does_not_shrink_everyones_searches():
+    samples, embeddings = world(subjects=60)
+    samples.loc[samples.subject == "p0", "group"] = "other"
+    table = mg.identification_rates(mg.from_embeddings(samples, embeddings), "group", 0.7)
+    assert table.groupby("group").searches.sum().to_dict() == {"other": 0, "x": 5 * 29, "y": 5 * 29}
+
+
+def test_a_list_of_probes_against_a_gallery_is_searched_that_way_round():
+    people = np.arange(40)
+    samples = pd.DataFrame({"sample": range(80), "subject": np.tile(people, 2), "group": np.tile(["x", "y"], 40)})
+    pairs = pd.DataFrame(
+        [(40 + i, j, 9 * (i == j or i == 0)) for i in people for j in people], columns=["sample_a", "sample_b", "score"]
+    )
+    searches = galleries.run_searches(mg.from_scores(samples, pairs), "group")
+    assert set(searches.subject[searches.best == 9]) == {0}
+    assert (searches.mate[searches.mated] == 9).all()
+
+
+def test_a_gallery_entry_that_draws_every_false_positive_is_one_piece_of_evidence():
+    people = np.arange(200)
+    samples = pd.DataFrame({"sample": range(400), "subject": np.tile(people, 2), "group": np.tile(["x", "y"], 200)})
+    rows = [(200 + i, j, 9 * (i == j or (j == 1 and i % 4 == 0))) for i in people for j in people]
+    c = mg.from_scores(samples, pd.DataFrame(rows, columns=["sample_a", "sample_b", "score"]))
+    fpir = mg.identification_rates(c, "group", 5).iloc[0]
+    assert fpir.rate == pytest.approx(0.5, abs=0.1)
+    assert fpir.effective_size < 2

@@ -1,29 +1,68 @@
+"""The papers' procedures, against the values that the papers print."""
+
 import numpy as np
-import pandas as pd
 import pytest
 
-from made_up import ROOT, listed
-from matchgap import fragility, paper_tests
-
-TABLE_2 = pd.read_csv(ROOT / "data/published/godbole_table2.csv").query("dataset == 'D1'")
-TABLE_2 = TABLE_2.set_index(["matcher", "group"])[["tmr_percent", "sd_percent"]].sort_index()
+from made_up import listed
+from matchgap import fragility, paper_tests, published
 
 
-@pytest.mark.parametrize("row", list(pd.read_csv(ROOT / "data/published/godbole_table3.csv").itertuples()))
-def test_table_3_follows_from_table_2(row):
-    z, freedom = paper_tests.welch(*TABLE_2.loc[row.matcher, row.group_a], *TABLE_2.loc[row.matcher, row.group_b], 10)
-    assert (abs(z), freedom) == pytest.approx((row.z, row.freedom), abs=0.011)
+@pytest.mark.parametrize(("table", "replicates", "rounding"), [(3, 10, 0.011), (4, 5, 0.02)])
+def test_the_welch_tables_follow_from_the_rates(table, replicates, rounding):
+    found = published.pairwise(table, replicates)
+    assert found.recomputed_z.tolist() == pytest.approx(found.z.tolist(), abs=rounding)
+    assert found.recomputed_freedom.tolist() == pytest.approx(found.freedom.tolist(), abs=rounding)
+    assert ((found.p_welch < 0.05) == (found.rejected == "yes")).all()
 
 
-@pytest.mark.parametrize(("matcher", "printed"), [("VeriFinger", 4.56), ("DeepPrint", 173.46)])
-def test_the_anova_comes_near_the_printed_value(matcher, printed):
-    cells = TABLE_2.loc[matcher].filter(like=" ", axis=0)
-    assert paper_tests.anova(*cells.to_numpy().T, 10) == pytest.approx(printed, rel=0.05)
+def test_which_conclusions_stand_under_equation_2():
+    verification, identification = published.pairwise(3, 10), published.pairwise(4, 5)
+    standing = verification.query("p < 0.05")
+    assert set(standing.matcher + " " + standing.group_a) == {
+        "DeepPrint " + g for g in ("white male", "white female", "Black")
+    }
+    borderline = verification.query("matcher == 'VeriFinger' and rejected == 'yes'")
+    assert borderline[["p", "p_fisher"]].round(3).to_numpy().tolist() == [[0.059, 0.068], [0.053, 0.049]]
+    assert identification.query("rejected == 'yes'").p.round(2).tolist() == [0.01, 0, 0.1, 0.21, 0.02]
+
+
+def test_only_the_unweighted_anova_comes_near_the_printed_value():
+    table = published.anova()
+    assert table.unweighted.tolist() == pytest.approx(table.f.tolist(), rel=0.05)
+    assert (table.as_written > 1.1 * table.f).all()
+    assert table.recomputed_critical.round(2).tolist() == table.critical.tolist()
 
 
 def test_the_papers_13_scores():
-    white, black = (TABLE_2.loc["VeriFinger", group] / 100 for group in ("white", "Black"))
-    assert fragility.changes_for_welch(list(white), list(black), 9112) == 13
+    table = published.changed_scores((12, 13))
+    assert (table.z > table.critical).tolist() == [True, False]
+    assert fragility.changes_for_welch([0.9947, 0.0008], [0.9968, 0.0008], 9112) == 13
+
+
+def test_shares_and_marginals_follow():
+    shares, marginals = published.shares(), published.marginals()
+    assert shares.groupby("dataset").subjects.sum().tolist() == [15_468, 1014]
+    assert abs(shares.recomputed - shares.share_percent).max() < 0.6
+    assert (
+        abs(marginals.pooled.where(marginals.dataset == "D1", marginals.unweighted) - marginals.tmr_percent).max()
+        < 0.011
+    )
+
+
+def test_the_hair_papers_tables_follow():
+    prevalence, changes = published.hair_prevalence(), published.hair_changes()
+    assert abs(prevalence.recomputed - prevalence.flagged_percent).max() < 0.6
+    assert prevalence.query("total > images")[["total", "images"]].to_numpy().tolist() == [[35_604, 35_276]]
+    assert abs(changes.recomputed - changes.change_percent).max() < 1
+    genuine = published.hair_random_subsets().query("scores == 'genuine'").deviations
+    assert (genuine.min(), genuine.max()) == pytest.approx((0.78, 2.30), abs=0.01)
+
+
+def test_the_bootstrap_tests_false_alarms_follow_theory():
+    """The statistic is √m too large, so it passes t whenever a standard normal passes about t/√m."""
+    rates = paper_tests.false_alarms([10, 100]).set_index(["test", "replicates"]).rate
+    assert rates["bootstrap Welch test"].tolist() == pytest.approx([0.53, 0.84], abs=0.025)
+    assert rates["Eq. 2"].tolist() == pytest.approx([0.05, 0.05], abs=0.012)
 
 
 def test_two_perfect_groups_leave_welch_undefined():

@@ -12,6 +12,11 @@ _HOMES = {
     "compare_groups": "verification",
     "dprime_gaps": "dprime",
     "identification_rates": "identification",
+    "verification_errors": "verification",
+    "identification_errors": "identification",
+    "fairness_measures": "measures",
+    "subjects_needed": "power",
+    "smallest_gap": "power",
     "match_hair": "hair_pairing",
 }
 __all__ = list(_HOMES)

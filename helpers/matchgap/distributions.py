@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from matchgap import inference
+from matchgap.clustering import effective_size, pooled_clustering
 from matchgap.comparisons import Comparisons
 from matchgap.errors import NotApplicable
 from matchgap.groups import By, Groups
@@ -84,9 +85,9 @@ def equal_error_rates(c: Comparisons, by: By) -> pd.DataFrame:
     for name, (fmr, fnmr) in _curves(c, groups).items():
         crossings[name] = np.interp(0, fnmr - fmr, fmr)
         tallies[name] = c.false_non_matches(groups.cells[name], np.interp(0, fnmr - fmr, c.edges))
-    clustering = inference.pooled_clustering(tallies.values())
+    clustering = pooled_clustering(tallies.values())
     rows = [
-        (name, rate, *inference.rate_interval(rate, inference.effective_size(tallies[name], clustering)))
+        (name, rate, *inference.rate_interval(rate, effective_size(tallies[name], clustering)))
         for name, rate in crossings.items()
     ]
     return pd.DataFrame(rows, columns=["group", "rate", "low", "high"])

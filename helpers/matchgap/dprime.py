@@ -7,10 +7,11 @@ import pandas as pd
 
 from matchgap.comparisons import Comparisons
 from matchgap.groups import By, Groups
-from matchgap.inference import jackknife_interval
+from matchgap.inference import holm
+from matchgap.jackknife import jackknife_estimate
 from matchgap.tally import Tally
 
-COLUMNS = ["scores", "group_a", "group_b", "dprime", "low", "high", "pairs_a", "pairs_b"]
+COLUMNS = ["scores", "group_a", "group_b", "dprime", "low", "high", "p", "pairs_a", "pairs_b"]
 
 
 def mean_and_variance(totals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -31,8 +32,8 @@ def moment_sources(c: Comparisons) -> dict[str, Callable[[np.ndarray], Tally]]:
 
 
 def gap(a: Tally, b: Tally) -> dict[str, float]:
-    estimate, low, high = jackknife_interval(dprime, a, b)
-    return {"dprime": estimate, "low": low, "high": high, "pairs_a": a.count, "pairs_b": b.count}
+    estimate, low, high, p = jackknife_estimate(dprime, a, b)
+    return {"dprime": estimate, "low": low, "high": high, "p": p, "pairs_a": a.count, "pairs_b": b.count}
 
 
 def dprime_gaps(c: Comparisons, by: By) -> pd.DataFrame:
@@ -43,4 +44,5 @@ def dprime_gaps(c: Comparisons, by: By) -> pd.DataFrame:
         for kind, moments in moment_sources(c).items()
         for names, a, b in groups.compared({name: moments(rows) for name, rows in groups.cells.items()})
     ]
-    return pd.DataFrame(rows, columns=COLUMNS)
+    table = pd.DataFrame(rows, columns=COLUMNS)
+    return table.assign(p_holm=table.groupby("scores").p.transform(holm))

@@ -44,6 +44,12 @@ def interval(value: float, row: Any, style: Callable[[float], str]) -> str:
     return f"{style(value)} ({'no interval' if np.isnan(row.low) else f'{style(row.low)} to {style(row.high)}'})"
 
 
+def ratio(row: Any) -> str:
+    """A ratio of rates with its interval, either of which may be unbounded."""
+    values = ["∞" if np.isinf(value) else figures(value) for value in (row.ratio, row.ratio_low, row.ratio_high)]
+    return MISSING if np.isnan(row.ratio_low) else "{} ({} to {})".format(*values)
+
+
 def threshold(value: float) -> str:
     """One set for an FMR lies a hair past a score, which matters when scores are whole numbers."""
     nearest = float(f"{value:.5g}")

@@ -8,8 +8,10 @@ import pandas as pd
 from scipy import stats
 
 from matchgap import inference
+from matchgap.clustering import Clustering, paired_sizes, pooled_clustering
 from matchgap.comparisons import Comparisons
 from matchgap.groups import By, Groups
+from matchgap.jackknife import ALPHA
 from matchgap.paper_tests import REPLICATES, bootstrap_tmr, welch
 from matchgap.tally import Tally
 
@@ -19,16 +21,16 @@ def changes_for_welch(worse: Sequence[float], other: Sequence[float], pairs: int
     z, freedom = welch(other[0], other[1], worse[0], worse[1], REPLICATES)
     if np.isnan(z):
         return np.nan
-    surplus = 1 - stats.t.isf(inference.ALPHA / 2, freedom) / z if z > 0 else 0
+    surplus = 1 - stats.t.isf(ALPHA / 2, freedom) / z if z > 0 else 0
     return math.ceil((other[0] - worse[0]) * surplus * pairs) if surplus > 0 else 0
 
 
-def changes_for_subject_test(worse: Tally, other: Tally, clustering: float) -> int:
+def changes_for_subject_test(worse: Tally, other: Tally, clustering: Clustering) -> int:
     """The effective sizes are held as they are."""
-    size_worse, size_other = inference.paired_sizes(worse, other, clustering)
+    size_worse, size_other = paired_sizes(worse, other, clustering)
     changes = 0
     while (rate := (worse.total[1] - changes) / worse.count) > other.mean:
-        if inference.equal_rates_p(rate, size_worse, other.mean, size_other) >= inference.ALPHA:
+        if inference.equal_rates_p(rate, size_worse, other.mean, size_other) >= ALPHA:
             break
         changes += 1
     return changes
@@ -38,7 +40,7 @@ def scores_to_change(c: Comparisons, by: By, threshold: float, seed: int = 0) ->
     """How many of the worse group's false non-matches would have to pass to remove each gap."""
     groups = Groups(c.samples, by)
     cells = {name: c.false_non_matches(rows, c.sign * threshold) for name, rows in groups.cells.items()}
-    clustering, tallies = inference.pooled_clustering(cells.values()), groups.pooled(cells)
+    clustering, tallies = pooled_clustering(cells.values()), groups.pooled(cells)
     bootstrap = bootstrap_tmr(c, by, threshold, seed=seed).set_index("group")[["mean", "sd"]]
     rows = []
     for a, b in groups.contrasts:

@@ -1,7 +1,8 @@
 """The identification protocol of Godbole et al.: who searches, and against which gallery."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,37 +14,51 @@ from matchgap.groups import By, Groups
 MATED_SHARE = 200 / 762
 REPEATS = 5
 DEPTH = 10  # ranks beyond this are not told apart
+FEWEST_SUBJECTS = 10
 GALLERIES = ("paper", "common")
 
 
 @dataclass(frozen=True)
 class Cohort:
-    """One group's probes in one repeat. The first len(mates) of them have another sample enrolled."""
+    """One group's subjects in one repeat, as rows of the sample table."""
 
-    probes: np.ndarray
+    probes: np.ndarray  # the first len(mates) of them are mated
     mates: np.ndarray
-
-    @property
-    def everyone(self) -> np.ndarray:
-        """One sample of each subject, for other groups' galleries."""
-        return np.r_[self.mates, self.probes[len(self.mates) :]]
+    enrolled: np.ndarray  # the mates, and stand-ins if too few subjects have two samples
+    everyone: np.ndarray  # one sample of each subject, for other groups' galleries
 
 
 def draw_cohort(c: Comparisons, rows: np.ndarray, size: int, rng: np.random.Generator) -> Cohort:
+    """Every group enrols equally many: one that met fewer of its own kind would get fewer false positives."""
+    places = max(1, round(size * MATED_SHARE))
     genuine = c.genuine.within(rows)
     genuine = genuine[rng.permutation(len(genuine))]
-    one_each = np.unique(c.subject[genuine.a], return_index=True)[1]
-    mated = genuine[rng.permutation(one_each)[: max(1, round(size * MATED_SHARE))]]
-    probes, mates = rng.permuted(np.array([mated.a, mated.b]), axis=0)
-    others = c.one_per_subject(rows[~np.isin(c.subject[rows], c.subject[mates])], rng)
-    return Cohort(np.r_[probes, rng.permutation(others)[: size - len(mates)]], mates)
+    mated = genuine[rng.permutation(np.unique(c.subject[genuine.a], return_index=True)[1])[:places]]
+    pair = rng.permuted(np.array([mated.a, mated.b]), axis=0)
+    probes, mates = np.where(c.can_probe[pair[0]], pair, pair[::-1])
+    others = rng.permutation(np.setdiff1d(c.subject[rows], c.subject[mates]))[: size - len(mates)]
+    stand_ins, strangers = np.split(others, [places - len(mates)])
+
+    def samples_of(subjects: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+        return c.one_per_subject(rows[allowed[rows] & np.isin(c.subject[rows], subjects)], rng)
+
+    enrolled = np.r_[mates, samples_of(stand_ins, c.can_enrol)]
+    everyone = np.r_[enrolled, samples_of(strangers, c.can_enrol)]
+    return Cohort(np.r_[probes, samples_of(strangers, c.can_probe)], mates, enrolled, everyone)
 
 
 def gallery_for(c: Comparisons, group: str, cohorts: dict[str, Cohort], kind: str) -> np.ndarray:
-    """The group's mates, then everyone from the other groups ("paper") or only their mates ("common")."""
-    others = [co.everyone if kind == "paper" else co.mates for name, co in cohorts.items() if name != group]
-    rows = np.concatenate([cohorts[group].mates, *others])
+    """The group's enrolled, then everyone from the other groups ("paper") or only their enrolled ("common")."""
+    others = [co.everyone if kind == "paper" else co.enrolled for name, co in cohorts.items() if name != group]
+    rows = np.concatenate([cohorts[group].enrolled, *others])
     return rows[np.unique(c.subject[rows], return_index=True)[1]]
+
+
+def searching_groups(c: Comparisons, groups: Groups) -> dict[str, int]:
+    """Their numbers of subjects. The smallest sets the size for all, so a stray label must not be among them."""
+    sizes = {name: len(np.unique(c.subject[rows])) for name, rows in groups.cells.items()}
+    large = {name: size for name, size in sizes.items() if size >= FEWEST_SUBJECTS}
+    return large if len(large) >= 2 else sizes
 
 
 def run_searches(
@@ -55,15 +70,18 @@ def run_searches(
     distractors: int | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """One row per search: the `mate`'s score and `rank`, and the `best` score of anyone else.
+    """One row per search: the `mate`'s score and `rank`, and the `best` and `second` scores of anyone else.
 
-    Scores are higher for more alike. A rival that ties with the mate ranks ahead of it.
+    `nearest` is the subject with the best, or -1 for a distractor. Scores are higher for more alike.
+    A rival that ties with the mate ranks ahead of it.
     """
     for kind in set(galleries) - set(GALLERIES):
         raise InputError(f"There is no gallery '{kind}'. {did_you_mean(kind, GALLERIES)}")
-    cells, rng = Groups(c.samples, by).cells, np.random.default_rng(seed)
-    size = min(len(np.unique(c.subject[rows])) for rows in cells.values())
-    draws = [{name: draw_cohort(c, rows, size, rng) for name, rows in cells.items()} for _ in range(repeats)]
+    groups, rng = Groups(c.samples, by), np.random.default_rng(seed)
+    sizes = searching_groups(c, groups)
+    draws = [
+        {name: draw_cohort(c, groups.cells[name], min(sizes.values()), rng) for name in sizes} for _ in range(repeats)
+    ]
     if not any(len(cohort.mates) for cohort in draws[0].values()):
         raise NotApplicable("Identification needs subjects with two samples.")
 
@@ -72,22 +90,30 @@ def run_searches(
     probes = np.unique(np.concatenate([cohort.probes for cohorts in draws for cohort in cohorts.values()]))
     among_distractors = c.distractor_rivals(probes, count, depth)
 
-    def search(cohort: Cohort, gallery: np.ndarray) -> pd.DataFrame:
-        known = among_distractors[np.searchsorted(probes, cohort.probes)]
-        rivals = np.hstack([c.rivals(cohort.probes, gallery, depth), known])
+    def search(cohort: Cohort, gallery: np.ndarray) -> dict[str, Any]:
+        enrolled, nearest = c.rivals(cohort.probes, gallery, depth)
+        rivals = -np.sort(-np.hstack([enrolled, among_distractors[np.searchsorted(probes, cohort.probes)]]))
         mated = np.arange(len(cohort.probes)) < len(cohort.mates)
         mate = np.full(len(mated), np.nan)
         mate[mated] = c.scores(cohort.probes[mated], cohort.mates)
         rank = 1 + (rivals >= mate[:, None]).sum(axis=1)
-        columns = {"subject": c.subject[cohort.probes], "mated": mated, "mate": mate}
-        rank = np.where(np.isnan(mate) | (rank > depth), np.inf, rank)
-        return pd.DataFrame(columns).assign(rank=rank, best=rivals.max(axis=1), gallery_size=len(gallery) + count)
+        return {
+            "subject": c.subject[cohort.probes],
+            "mated": mated,
+            "mate": mate,
+            "rank": np.where(np.isnan(mate) | (rank > depth), np.inf, rank),
+            "best": rivals[:, 0],
+            "second": rivals[:, 1],
+            "nearest": np.where(enrolled[:, 0] == rivals[:, 0], nearest, -1),
+            "gallery_size": len(gallery) + count,
+        }
 
-    def all_searches() -> Iterator[pd.DataFrame]:
-        for kind in galleries:
-            for repeat, cohorts in enumerate(draws):
-                for name, cohort in cohorts.items():
-                    found = search(cohort, gallery_for(c, name, cohorts, kind))
-                    yield found.assign(gallery=kind, repeat=repeat, group=name)
-
-    return pd.concat(all_searches(), ignore_index=True)
+    tables = [
+        pd.DataFrame(
+            {"gallery": kind, "repeat": repeat, "group": name} | search(cohort, gallery_for(c, name, cohorts, kind))
+        )
+        for kind in galleries
+        for repeat, cohorts in enumerate(draws)
+        for name, cohort in cohorts.items()
+    ]
+    return pd.concat(tables, ignore_index=True)

@@ -1,4 +1,4 @@
-"""Which samples form each group, which groups are compared, and the tables of rates and tests between them."""
+"""Which samples form each group, and which groups are compared."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
@@ -9,9 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from matchgap import inference
 from matchgap.errors import InputError, require_columns
-from matchgap.tally import Tally
 
 By = str | Sequence[str]
 T = TypeVar("T")
@@ -56,6 +54,7 @@ class Groups:
                 self.members |= pools
                 self.contrasts += combinations(pools, 2)
 
+        self.subject_count = samples["subject"].nunique()
         self.cell_of = np.full(len(samples), -1)
         for number, members in enumerate(self.cells.values()):
             self.cell_of[members] = number
@@ -73,28 +72,3 @@ class Groups:
         pooled = self.pooled(by_cell)
         for a, b in self.contrasts:
             yield {"group_a": a, "group_b": b}, pooled[a], pooled[b]
-
-
-def rate_table(groups: Groups, tallies: Mapping[str, Tally], **constants: object) -> pd.DataFrame:
-    """One row per group, from each cell's tally of errors."""
-    clustering = inference.pooled_clustering(tallies.values())
-    rows = []
-    for name, tally in groups.pooled(tallies).items():
-        size = inference.effective_size(tally, clustering)
-        low, high = inference.rate_interval(tally.mean, size)
-        counts = {
-            "errors": round(tally.total[1]),
-            "comparisons": tally.count,
-            "subjects": tally.present.sum(),
-        }
-        estimate = {"rate": tally.mean, "low": low, "high": high, "effective_size": size}
-        rows.append({"group": name, **constants, **counts, **estimate, "marginal": name not in groups.cells})
-    return pd.DataFrame(rows)
-
-
-def difference_table(groups: Groups, tallies: Mapping[str, Tally], **constants: object) -> pd.DataFrame:
-    """One row per contrast, with Holm's adjustment across them."""
-    clustering = inference.pooled_clustering(tallies.values())
-    rows = [constants | names | inference.compare_rates(a, b, clustering) for names, a, b in groups.compared(tallies)]
-    table = pd.DataFrame(rows, columns=[*constants, "group_a", "group_b", "difference", "low", "high", "p"])
-    return table.assign(p_holm=inference.holm(table.p))

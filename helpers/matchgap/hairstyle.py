@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from matchgap import inference
 from matchgap.comparisons import Comparisons, Pairs
 from matchgap.distributions import densities, histogram
 from matchgap.errors import NotApplicable
-from matchgap.groups import By, Groups, rate_table
+from matchgap.group_errors import GroupErrors
+from matchgap.groups import By, Groups
+from matchgap.jackknife import jackknife_estimate, mean_of
 from matchgap.masks import Masks
 from matchgap.tally import Tally
 
@@ -28,8 +29,8 @@ def prevalence(hair: pd.DataFrame, by: By) -> pd.DataFrame:
         flag = hair[attribute].to_numpy(dtype=float, na_value=np.nan)
         known = {name: rows[~np.isnan(flag[rows])] for name, rows in groups.cells.items()}
         tallies = {name: Tally.of(len(hair), [subject[rows]], flag[rows]) for name, rows in known.items()}
-        table = rate_table(groups, tallies, attribute=attribute).query("not marginal")
-        table = table.rename(columns={"errors": "flagged", "comparisons": "images"})
+        table = GroupErrors(groups, {attribute: tallies}).rates().query("not marginal")
+        table = table.rename(columns={"metric": "attribute", "errors": "flagged", "comparisons": "images"})
         tables.append(table.assign(unknown=[len(groups.cells[n]) - len(rows) for n, rows in known.items()]))
     if not tables:
         raise NotApplicable("There are no labels for baldness or facial hair.")
@@ -38,7 +39,7 @@ def prevalence(hair: pd.DataFrame, by: By) -> pd.DataFrame:
 
 def _column(hair: pd.DataFrame, name: str) -> np.ndarray:
     if name not in hair:
-        raise NotApplicable(f"There is no {name.replace('_', ' ')} column.")
+        raise NotApplicable(f"The study has no masks or labels that tell {TRAITS[name]}.")
     return hair[name].to_numpy(dtype=float, na_value=np.nan)
 
 
@@ -88,11 +89,14 @@ def pair_types(
     labels = [f"both {SIDES[attribute][0]}", "one of each", f"both {SIDES[attribute][1]}"]
     histograms, means = {}, []
     for kind, every in scores.items():
+        tallies = {}
         for count, label in enumerate(labels):
             pairs = every[side[every.a] + side[every.b] == count]
             histograms[label, kind] = histogram(c, pairs.score)
-            tally = c.tally(pairs, c.sign * pairs.score, genuine=kind == "genuine")
-            means.append((kind, label, len(pairs), *inference.jackknife_interval(inference.mean_of, tally)))
-    summary = pd.DataFrame(means, columns=["scores", "pair_type", "pairs", "mean", "low", "high"])
+            tallies[label] = c.tally(pairs, c.sign * pairs.score, genuine=kind == "genuine")
+        for label, tally in tallies.items():
+            lead = jackknife_estimate(lambda x, y: c.sign * (mean_of(x) - mean_of(y)), tally, tallies["one of each"])
+            means.append((kind, label, tally.count, *jackknife_estimate(mean_of, tally)[:3], lead.value, lead.p))
+    columns = ["scores", "pair_type", "pairs", "mean", "low", "high", "more_alike_than_mixed", "p"]
     context = {"trait": TRAITS[attribute], "within": group}
-    return densities(c, histograms).assign(**context), summary.assign(**context, higher_is_match=c.sign > 0)
+    return densities(c, histograms).assign(**context), pd.DataFrame(means, columns=columns).assign(**context)

@@ -1,15 +1,16 @@
 """One-to-many search: error rates and tests from the searches that `galleries` runs."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from matchgap.comparisons import Comparisons
 from matchgap.errors import InputError, NotApplicable
-from matchgap.galleries import DEPTH, REPEATS, run_searches
-from matchgap.groups import By, Groups, difference_table, rate_table
+from matchgap.galleries import DEPTH, REPEATS, run_searches, searching_groups
+from matchgap.group_errors import GroupErrors, tallies_by_cell
+from matchgap.groups import By, Groups
 from matchgap.tally import Tally
 from matchgap.verification import choose_threshold, errors_allowed
 
@@ -37,37 +38,50 @@ class Identification:
             "FNIR": mated.assign(error=~((mated.mate >= floor) & (mated["rank"] <= self.rank))),
         }
 
-    def _tallies(self, outcomes: pd.DataFrame) -> dict[str, Tally]:
-        """Repeats reuse the same people, so each subject's searches are added up."""
-        parts = {name: outcomes[outcomes.group == name] for name in self.groups.cells}
-        return {
-            name: Tally.of(self.c.subject_count, [part.subject.to_numpy()], part.error.to_numpy())
-            for name, part in parts.items()
-        }
+    def tallies(self) -> dict[str, dict[str, Tally]]:
+        """For each metric and cell. Repeats reuse the same people, so each subject's searches are added up."""
+        outcomes = self.outcomes()
+        tallies = {metric: tallies_by_cell(self.groups, table) for metric, table in outcomes.items()}
+        for name, part in outcomes["FPIR"].groupby("group"):
+            tallies["FPIR"][name] = self._with_gallery(tallies["FPIR"][name], part, name)
+        return tallies
 
-    def _table(self, make: Callable[..., pd.DataFrame]) -> pd.DataFrame:
-        tables = [
-            make(self.groups, self._tallies(outcomes), metric=metric, threshold=self.threshold, rank=self.rank)
-            for metric, outcomes in self.outcomes().items()
-        ]
-        return pd.concat(tables, ignore_index=True)
+    def _with_gallery(self, tally: Tally, outcomes: pd.DataFrame, group: str) -> Tally:
+        """Who is enrolled is chance too: one subject who resembles everyone can cause many false positives."""
+        size, every = len(tally.by_subject), self.searches
+        alone = outcomes.error & (outcomes.second < self.c.sign * self.threshold) & (outcomes.nearest >= 0)
+        if not alone.any():
+            return tally
+        probe, entry = outcomes.subject[alone].to_numpy(), outcomes.nearest[alone].to_numpy()
+        enrolled = every.mated | ((every.gallery == "paper") & (every.group != group))
+        exposure = np.bincount(every.subject[enrolled], minlength=size)
+        as_entry = np.bincount(entry, minlength=size) - len(entry) * exposure / exposure.sum()
+        each = np.unique(probe * size + entry, return_counts=True)[1]
+        return replace(tally, as_entry=as_entry, by_pair=np.array([0, 0, each @ each]))
+
+    @cached_property
+    def errors(self) -> GroupErrors:
+        return GroupErrors(self.groups, self.tallies(), {"threshold": self.threshold, "rank": self.rank})
 
     def rates(self) -> pd.DataFrame:
-        table = self._table(rate_table).rename(columns={"comparisons": "searches"})
+        table = self.errors.rates().rename(columns={"comparisons": "searches"})
         sizes = self.searches.groupby("group").gallery_size.max()
-        return table.assign(gallery_size=table.group.map(sizes).astype("Int64"))
+        available = table.group.map(searching_groups(self.c, self.groups)).astype("Int64")
+        return table.assign(gallery_size=table.group.map(sizes).astype("Int64"), available_subjects=available)
 
-    def tests(self) -> pd.DataFrame:
-        return self._table(difference_table)
-
-    def closed_set(self, rank: int) -> "Identification":
+    def closed_set(self, rank: int) -> GroupErrors:
         """With no threshold, FNIR is the share of mates outside the rank: one minus the TPIR."""
-        return replace(self, threshold=-self.c.sign * np.inf, rank=rank)
+        mated = self.searches[self.searches.mated]
+        return GroupErrors(
+            self.groups,
+            {"FNIR": tallies_by_cell(self.groups, mated.assign(error=mated["rank"] > rank))},
+            {"rank": rank},
+        )
 
     def rank_curve(self) -> pd.DataFrame:
         """Closed-set FNIR at each rank."""
         tables = [self.closed_set(rank).rates() for rank in range(1, max(DEPTH, self.rank) + 1)]
-        return pd.concat(tables).query("metric == 'FNIR' and not marginal").drop(columns="threshold")
+        return pd.concat(tables).query("not marginal").rename(columns={"comparisons": "searches"})
 
     def fpir_by_repeat(self) -> pd.DataFrame:
         """The paper's Table 5: each cell's mean FPIR and its deviation over the repeats."""
@@ -142,12 +156,25 @@ def identification_rates(
     return identify(c, by, threshold, rank, seed, (gallery,), repeats)[gallery].rates()
 
 
+def identification_errors(
+    c: Comparisons,
+    by: By,
+    threshold: float | None = None,
+    rank: int = RANK,
+    seed: int = 0,
+    gallery: str = "paper",
+    repeats: int = REPEATS,
+) -> GroupErrors:
+    """Each group's false positives and false negatives, for tests, summary measures and sample sizes."""
+    return identify(c, by, threshold, rank, seed, (gallery,), repeats)[gallery].errors
+
+
 def growth(common: Identification, seed: int = 0) -> pd.DataFrame:
     """FPIR on the common gallery as a hundredth, a tenth and all of the distractors join it."""
     c, tables = common.c, []
     if c.distractor_count == 0:
         raise NotApplicable("There are no distractors to grow the gallery with.")
     for count in sorted({0, c.distractor_count // 100, c.distractor_count // 10}):
-        searches = run_searches(c, common.groups.by, ["common"], 1, distractors=count, seed=seed)
+        searches = run_searches(c, common.groups.by, ["common"], 2, distractors=count, seed=seed)
         tables.append(replace(common, searches=searches).rates())
     return pd.concat([*tables, common.rates()]).query("metric == 'FPIR' and not marginal")

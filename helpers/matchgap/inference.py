@@ -1,98 +1,26 @@
-"""Intervals and tests in which the subject, not the comparison, is the unit of uncertainty.
+"""Intervals and tests for error rates, at the effective sizes that `clustering` gives."""
 
-A rate's tally holds comparisons and errors. docs/methods.md gives the reasoning.
-"""
-
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
-from scipy import special, stats
+from scipy import optimize, special, stats
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
+from matchgap.clustering import Clustering, effective_size, paired_sizes
+from matchgap.jackknife import ALPHA
 from matchgap.tally import Tally
 
-ALPHA = 0.05
-FEW_ERRING_SUBJECTS = 10  # fewer cannot show how errors cluster
-FEW_EXPECTED_ERRORS = 5  # fewer spoil the normal approximation
-
-
-def mean_of(totals: np.ndarray) -> np.ndarray:
-    return totals[..., 1] / totals[..., 0]
-
-
-def jackknife_variance(statistic: Callable[..., np.ndarray], *tallies: Tally) -> float:
-    """Variance of statistic(*totals), leaving each subject out of all the tallies at once."""
-    present = np.any([tally.present for tally in tallies], axis=0)
-    if min(tally.present.sum() - tally.sides for tally in tallies) < 1:
-        return np.nan
-    with np.errstate(divide="ignore", invalid="ignore"):
-        replicates = statistic(*(tally.total - tally.by_subject[present] for tally in tallies))
-        return float((len(replicates) - 1) * replicates.var())
-
-
-def jackknife_interval(statistic: Callable[..., np.ndarray], *tallies: Tally) -> tuple[float, float, float]:
-    """A smooth statistic with its Student interval."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        estimate = float(statistic(*(tally.total for tally in tallies)))
-    freedom = min(tally.present.sum() for tally in tallies) - 1
-    reach = stats.t.isf(ALPHA / 2, freedom) * np.sqrt(jackknife_variance(statistic, *tallies))
-    return estimate, estimate - reach, estimate + reach
-
-
-def concentration(tally: Tally) -> float:
-    """w = Σnᵢ²/N²: how much of the evidence rests on few subjects."""
-    return float(np.sum(tally.by_subject[:, 0] ** 2) / tally.count**2)
-
-
-def pooled_clustering(tallies: Iterable[Tally]) -> float:
-    """ρ: how strongly errors cluster in subjects, over all groups. NaN when too few subjects err to tell."""
-    excess = scale = erring = 0.0
-    for tally in tallies:
-        variance, n, p = jackknife_variance(mean_of, tally), tally.count, tally.mean
-        if np.isnan(variance):
-            continue
-        excess += n**2 * max(variance - p * (1 - p) / n, 0)
-        scale += n**2 * concentration(tally) * p * (1 - p)
-        comparisons, errors = tally.by_subject.T
-        # Near a rate of 1 it is the successes that are scarce.
-        erring += min(np.count_nonzero(errors), np.count_nonzero(comparisons - errors)) / tally.sides
-    return excess / scale if erring >= FEW_ERRING_SUBJECTS else np.nan
-
-
-def effective_size(tally: Tally, clustering: float) -> float:
-    """The number of independent comparisons that would say as much as these do."""
-    if tally.count == 0:
-        return np.nan
-    n, p, w = tally.count, tally.mean, concentration(tally)
-    variance = jackknife_variance(mean_of, tally)
-    own = p * (1 - p) / variance if variance > 0 else n
-    if np.isnan(clustering) or np.isnan(variance):
-        # Assume the worst: each subject, or each pair of subjects, counts once.
-        subjects = tally.sides**2 / w
-        pooled = subjects if tally.sides == 1 else subjects * (subjects - 1) / 2
-    else:
-        pooled = 1 / (1 / n + clustering * w)
-    return min(n, own, pooled)
+MARGIN = 1.25
+MOST_SKEW = 0.45  # of the split of errors between two groups; beyond it the normal approximation fails
 
 
 def rate_interval(rate: float, size: float) -> tuple[float, float]:
-    """Clopper-Pearson at an effective size."""
+    """Clopper-Pearson."""
     if np.isnan(size):
         return np.nan, np.nan
     low, high = proportion_confint(rate * size, size, ALPHA, method="beta")
     return float(low), float(high)
-
-
-def paired_sizes(a: Tally, b: Tally, clustering: float) -> tuple[float, float]:
-    """Effective sizes for comparing two groups, corrected for the subjects who are in both."""
-    gain = 1.0
-    if np.any(a.present & b.present) and not np.isnan(clustering):
-        apart = jackknife_variance(mean_of, a) + jackknife_variance(mean_of, b)
-        together = jackknife_variance(lambda x, y: mean_of(x) - mean_of(y), a, b)
-        gain = apart / together if together > 0 else 1.0
-    size_a, size_b = (min(gain * effective_size(tally, clustering), tally.count) for tally in (a, b))
-    return size_a, size_b
 
 
 def two_proportion_z(p_a: float, n_a: float, p_b: float, n_b: float) -> float:
@@ -103,28 +31,95 @@ def two_proportion_z(p_a: float, n_a: float, p_b: float, n_b: float) -> float:
     return (p_a - p_b) / np.sqrt(pooled * (1 - pooled) * (1 / n_a + 1 / n_b))
 
 
-def equal_rates_p(p_a: float, n_a: float, p_b: float, n_b: float) -> float:
-    """Two-sided p-value from Eq. 2, or from the mid-p test when few errors are expected."""
-    if n_a * p_a + n_b * p_b > (n_a + n_b) / 2:
-        p_a, p_b = 1 - p_a, 1 - p_b  # count the rarer outcome
-    errors_a, errors_b, share_a = n_a * p_a, n_b * p_b, n_a / (n_a + n_b)
-    if (errors_a + errors_b) * min(share_a, 1 - share_a) >= FEW_EXPECTED_ERRORS or p_a == p_b:
-        return float(2 * stats.norm.sf(abs(two_proportion_z(p_a, n_a, p_b, n_b))))
-    # Given their sum, a's errors are binomial. The beta function extends its tails to fractional counts.
+def _score_z(p_a: float, n_a: float, p_b: float, n_b: float, ratio: float) -> float:
+    """Koopman's test that a's rate is `ratio` times b's. At a ratio of 1 it is Eq. 2."""
+    errors, linear = n_a * p_a + n_b * p_b, ratio * (n_a + n_b * p_b) + n_b + n_a * p_a
+    likeliest_b = 2 * errors / (linear + np.sqrt(max(linear**2 - 4 * ratio * (n_a + n_b) * errors, 0)))
+    likeliest_a = ratio * likeliest_b
+    variance = likeliest_a * (1 - likeliest_a) / n_a + ratio**2 * likeliest_b * (1 - likeliest_b) / n_b
+    return (p_a - ratio * p_b) / np.sqrt(max(variance, 1e-300))
+
+
+def _mid_p_z(p_a: float, n_a: float, p_b: float, n_b: float, ratio: float) -> float:
+    """Given their sum, a's errors are binomial. The beta function extends its tails to fractional counts."""
+    errors_a, errors_b, share_a = n_a * p_a, n_b * p_b, ratio * n_a / (ratio * n_a + n_b)
     at_least = special.betainc(errors_a, errors_b + 1, share_a) if errors_a else 1.0
     more_than = special.betainc(errors_a + 1, errors_b, share_a) if errors_b else 0.0
-    upper_tail = (at_least + more_than) / 2
-    return float(2 * min(upper_tail, 1 - upper_tail))
+    return float(np.clip(-special.ndtri((at_least + more_than) / 2), -37, 37))
 
 
-def compare_rates(a: Tally, b: Tally, clustering: float) -> dict[str, float]:
-    """a's rate minus b's, with Newcombe's interval and a test, at the effective sizes."""
+def _is_skewed(p_a: float, n_a: float, p_b: float, n_b: float) -> bool:
+    """True when a much smaller group expects fewer than about five errors."""
+    errors, share_a = n_a * p_a + n_b * p_b, n_a / (n_a + n_b)
+    return (1 - 2 * share_a) ** 2 > MOST_SKEW**2 * errors * share_a * (1 - share_a)
+
+
+def equal_rates_z(p_a: float, n_a: float, p_b: float, n_b: float) -> float:
+    """Eq. 2 where it holds its level, and otherwise the mid-p test on the same scale."""
+    if n_a * p_a + n_b * p_b > (n_a + n_b) / 2:
+        return -equal_rates_z(1 - p_a, n_a, 1 - p_b, n_b)  # count the rarer outcome
+    if p_a != p_b and _is_skewed(p_a, n_a, p_b, n_b):
+        return _mid_p_z(p_a, n_a, p_b, n_b, 1)
+    return two_proportion_z(p_a, n_a, p_b, n_b)
+
+
+def equal_rates_p(p_a: float, n_a: float, p_b: float, n_b: float) -> float:
+    return float(2 * special.ndtr(-abs(equal_rates_z(p_a, n_a, p_b, n_b))))
+
+
+def ratio_interval(p_a: float, n_a: float, p_b: float, n_b: float) -> tuple[float, float]:
+    """The ratios of a's rate to b's that the test would not reject."""
+    z = _mid_p_z if _is_skewed(p_a, n_a, p_b, n_b) else _score_z
+
+    def end(side: int) -> float:
+        def beyond(log_ratio: float) -> float:
+            return side * z(p_a, n_a, p_b, n_b, np.exp(log_ratio)) - special.ndtri(ALPHA / 2)
+
+        # With next to no errors in one group, no ratio on that side can be rejected.
+        return float(np.exp(optimize.brentq(beyond, -25, 25) if beyond(25 * side) < 0 else side * np.inf))
+
+    return end(-1), end(1)
+
+
+def compare_rates(a: Tally, b: Tally, clustering: Clustering) -> dict[str, float]:
+    """a's rate minus b's with Newcombe's interval, their ratio with its interval, and the test."""
     if a.count == 0 or b.count == 0:
-        return dict.fromkeys(["difference", "low", "high", "p"], np.nan)
+        return dict.fromkeys(["difference", "low", "high", "ratio", "ratio_low", "ratio_high", "p"], np.nan)
     n_a, n_b = paired_sizes(a, b, clustering)
     low, high = confint_proportions_2indep(a.mean * n_a, n_a, b.mean * n_b, n_b, "newcomb", alpha=ALPHA)
-    p = equal_rates_p(a.mean, n_a, b.mean, n_b)
-    return {"difference": a.mean - b.mean, "low": low, "high": high, "p": p}
+    ratio_low, ratio_high = ratio_interval(a.mean, n_a, b.mean, n_b)
+    return {
+        "difference": a.mean - b.mean,
+        "low": low,
+        "high": high,
+        "ratio": a.mean / b.mean if b.mean else np.inf if a.mean else np.nan,
+        "ratio_low": ratio_low,
+        "ratio_high": ratio_high,
+        "p": equal_rates_p(a.mean, n_a, b.mean, n_b),
+    }
+
+
+def verdict(ratio_low: float, ratio_high: float, p_holm: float, margin: float = MARGIN) -> str:
+    """The first that holds. A gap can be both real and too small to matter."""
+    if 1 / margin <= ratio_low and ratio_high <= margin:
+        return "within the margin"
+    return "differs" if p_holm < ALPHA else "too little data"
+
+
+def all_rates_equal(tallies: Sequence[Tally], clustering: Clustering) -> dict[str, float]:
+    """Pearson's χ² at the effective sizes, written as a sum over each group's test against the rest."""
+    tallies = [tally for tally in tallies if tally.count]
+    if len(tallies) < 2:
+        return {"groups": len(tallies), "chi_square": np.nan, "p": np.nan}
+    pair = len(tallies) == 2
+    n = np.array(
+        paired_sizes(tallies[0], tallies[1], clustering) if pair else [effective_size(t, clustering) for t in tallies]
+    )
+    p, chi_square = np.array([tally.mean for tally in tallies]), 0.0
+    for own in np.eye(len(n), dtype=bool):
+        rest = np.average(p[~own], weights=n[~own]), n[~own].sum()
+        chi_square += rest[1] / n.sum() * equal_rates_z(p[own][0], n[own][0], *rest) ** 2
+    return {"groups": len(n), "chi_square": chi_square, "p": stats.chi2.sf(chi_square, len(n) - 1)}
 
 
 def holm(p_values: Iterable[float]) -> np.ndarray:

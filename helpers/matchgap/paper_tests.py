@@ -3,6 +3,8 @@
 The bootstrap tests report bias far too often, so no verdict rests on them: see docs/methods.md.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 from scipy import stats
@@ -10,7 +12,8 @@ from scipy import stats
 from matchgap.comparisons import Comparisons
 from matchgap.errors import NotApplicable
 from matchgap.groups import By, Groups
-from matchgap.inference import two_proportion_z
+from matchgap.inference import rate_interval, two_proportion_z
+from matchgap.jackknife import ALPHA
 
 REPLICATES = 10
 
@@ -24,10 +27,11 @@ def welch(mean_a: float, sd_a: float, mean_b: float, sd_b: float, m: int) -> tup
     return (mean_a - mean_b) / np.sqrt(share_a + share_b), freedom
 
 
-def anova(means: np.ndarray, sds: np.ndarray, m: int) -> float:
-    """Eq. 5, about the unweighted mean of the groups: only that comes near the paper's printed values."""
+def anova(means: np.ndarray, sds: np.ndarray, m: int, grand_mean: float | None = None) -> float:
+    """Eq. 5, by default about the unweighted mean of the groups: only that comes near the printed values."""
+    between = np.sum((means - (means.mean() if grand_mean is None else grand_mean)) ** 2) / (len(means) - 1)
     within = np.mean(sds**2)
-    return float(m * np.var(means, ddof=1) / within) if within > 0 else np.nan
+    return float(m * between / within) if within > 0 else np.nan
 
 
 def bootstrap_tmr(c: Comparisons, by: By, threshold: float, m: int = REPLICATES, seed: int = 0) -> pd.DataFrame:
@@ -77,3 +81,23 @@ def z_tests(rates: pd.DataFrame, contrasts: list[tuple[str, str]]) -> pd.DataFra
         rows += [(metric, a, b, two_proportion_z(*of[a], *of[b])) for a, b in contrasts if of[a][1] and of[b][1]]
     table = pd.DataFrame(rows, columns=["metric", "group_a", "group_b", "z"])
     return table.assign(p=2 * stats.norm.sf(table.z.abs().astype(float)))
+
+
+def false_alarms(replicates: Iterable[int], runs: int = 4000, seed: int = 0) -> pd.DataFrame:
+    """How often each test sees a difference among simulated groups of 2,000 that all have a TMR of 95%."""
+    rng, size, rows = np.random.default_rng(seed), 2000, []
+    for m in replicates:
+        observed = rng.binomial(size, 0.95, (runs, 4)) / size
+        resampled = rng.binomial(size, observed, (m, runs, 4)) / size
+        means, sds = resampled.mean(axis=0), resampled.std(axis=0, ddof=1)
+        z, freedom = np.transpose([welch(x[0], s[0], x[1], s[1], m) for x, s in zip(means, sds, strict=True)])
+        p_values = {
+            "bootstrap Welch test": 2 * stats.t.sf(abs(z), freedom),
+            "bootstrap ANOVA, four groups": stats.f.sf(
+                [anova(*run, m) for run in zip(means, sds, strict=True)], 3, 4 * (m - 1)
+            ),
+            "Eq. 2": 2 * stats.norm.sf([abs(two_proportion_z(a, size, b, size)) for a, b in observed[:, :2]]),
+        }
+        for test, p in p_values.items():
+            rows.append((test, m, np.mean(p < ALPHA), *rate_interval(np.mean(p < ALPHA), runs)))
+    return pd.DataFrame(rows, columns=["test", "replicates", "rate", "low", "high"]).assign(source="simulated")

@@ -8,7 +8,9 @@ from statsmodels.regression.linear_model import OLS
 from matchgap import inference
 from matchgap.comparisons import Comparisons
 from matchgap.errors import NotApplicable
-from matchgap.groups import By, Groups, rate_table
+from matchgap.group_errors import GroupErrors, tallies_by_cell
+from matchgap.groups import By, Groups
+from matchgap.jackknife import ALPHA, jackknife_estimate, mean_of
 from matchgap.tally import Tally
 
 FEWEST_ERRING = 5  # subjects a group, below which clustered standard errors cannot be trusted
@@ -32,7 +34,7 @@ def mean_quality(samples: pd.DataFrame, by: By) -> pd.DataFrame:
                 name,
                 len(scored),
                 len(rows) - len(scored),
-                *inference.jackknife_interval(inference.mean_of, tally),
+                *jackknife_estimate(mean_of, tally)[:3],
             )
         )
     return pd.DataFrame(table, columns=["group", "samples", "unscored", "mean", "low", "high"])
@@ -84,17 +86,15 @@ def worst_pairs(c: Comparisons, by: By, threshold: float, count: int = 5, named:
     return table
 
 
-def _rates(c: Comparisons, groups: Groups, pairs: pd.DataFrame, **constants: float) -> pd.DataFrame:
-    parts = {name: pairs[pairs.group == name] for name in groups.cells}
-    tallies = {n: Tally.of(c.subject_count, [p.subject.to_numpy()], p.error.to_numpy()) for n, p in parts.items()}
-    return rate_table(groups, tallies, **constants).query("not marginal")
+def _rates(groups: Groups, pairs: pd.DataFrame, **constants: float) -> pd.DataFrame:
+    return GroupErrors(groups, {"FNMR": tallies_by_cell(groups, pairs)}, constants).rates().query("not marginal")
 
 
 def error_by_quality(c: Comparisons, by: By, threshold: float) -> pd.DataFrame:
     """Each cell's FNMR in five bands of quality, each a fifth of all pairs."""
     groups, pairs = Groups(c.samples, by), genuine_pairs(c, by, threshold).dropna(subset="quality")
     bands = np.searchsorted(pairs.quality.quantile([0.2, 0.4, 0.6, 0.8]), pairs.quality)
-    return pd.concat(_rates(c, groups, band, quality=band.quality.mean()) for _, band in pairs.groupby(bands))
+    return pd.concat(_rates(groups, band, quality=band.quality.mean()) for _, band in pairs.groupby(bands))
 
 
 def error_against_discard(c: Comparisons, by: By, threshold: float) -> pd.DataFrame:
@@ -102,8 +102,7 @@ def error_against_discard(c: Comparisons, by: By, threshold: float) -> pd.DataFr
     groups, pairs = Groups(c.samples, by), genuine_pairs(c, by, threshold).dropna(subset="quality")
     cuts = np.unique(pairs.quality.quantile(np.linspace(0, 0.5, 11), interpolation="lower"))
     return pd.concat(
-        _rates(c, groups, pairs[pairs.quality >= cut], cut_off=cut, discarded=(pairs.quality < cut).mean())
-        for cut in cuts
+        _rates(groups, pairs[pairs.quality >= cut], cut_off=cut, discarded=(pairs.quality < cut).mean()) for cut in cuts
     )
 
 
@@ -127,13 +126,13 @@ def adjusted_gaps(c: Comparisons, by: By, threshold: float) -> pd.DataFrame:
 
 
 def _group_term(pairs: pd.DataFrame, adjusted: bool) -> list[float]:
-    quality = pairs.quality.to_numpy()
-    others = np.ones((len(pairs), 1))
-    if adjusted:
+    columns = [np.ones(len(pairs))]
+    # Both samples count: at equal poorer quality, the better sample is still poorer in the poorer group.
+    for quality in (pairs.quality.to_numpy(), pairs.other_quality.to_numpy()) if adjusted else ():
         # A broken line, with its knots where the errors are: risk climbs steeply among the poorest pairs.
         knots = np.unique(np.quantile(quality[pairs.error], [0.25, 0.5, 0.75, 0.95]))
-        others = np.column_stack([others, quality, np.maximum(knots - quality[:, None], 0)])
-    others = orth(others)  # with few distinct qualities, some columns repeat others
+        columns += [quality - quality.mean(), *np.maximum(knots[:, None] - quality, 0)]
+    others = orth(np.column_stack(columns))  # with few distinct qualities, some columns repeat others
     design = np.column_stack([pairs.in_a, others])
     if np.linalg.matrix_rank(design) < design.shape[1]:
         return [np.nan] * 4  # quality alone tells the groups apart, so none can be compared at equal quality
@@ -141,4 +140,4 @@ def _group_term(pairs: pd.DataFrame, adjusted: bool) -> list[float]:
         cov_type="cluster", cov_kwds={"groups": pd.factorize(pairs.subject)[0]}, use_t=True
     )
     with np.errstate(invalid="ignore", divide="ignore"):
-        return [fit.params[0], *fit.conf_int(inference.ALPHA)[0], fit.pvalues[0]]
+        return [fit.params[0], *fit.conf_int(ALPHA)[0], fit.pvalues[0]]

@@ -1,7 +1,9 @@
 """Read users' files. Each reader checks its file and names the row at fault."""
 
+import csv
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from io import StringIO
 from pathlib import Path
 from zipfile import BadZipFile
@@ -29,12 +31,14 @@ def column_name(header: str) -> str:
 def read_table(path: Path, needed: list[str]) -> pd.DataFrame:
     """Every cell as text without stray spaces, missing where blank; empty rows dropped."""
     try:
-        lines = StringIO(re.sub(r"(?m)^\s*\n", "", path.read_text("utf-8-sig")))
+        text = path.read_text("utf-8-sig")
+        lines = StringIO(re.sub(r"(?m)^\s*\n", "", text))
         with duckdb.connect() as database:
             cells = database.read_csv(lines, header=False, all_varchar=True, quotechar='"', comment="").df()
-    except (duckdb.Error, UnicodeDecodeError) as error:
-        cause = " ".join(str(error).split("Possible")[0].split())[:200]
-        raise InputError(f"This cannot be read as CSV in UTF-8 with as many fields in every row. {cause}") from None
+    except UnicodeDecodeError:
+        raise InputError("This is not text in UTF-8. In a spreadsheet, save it as CSV UTF-8.") from None
+    except duckdb.Error:
+        raise InputError(_ragged_line(text) or "This is empty, or not a table of delimited text.") from None
     cells = cells.astype("str").apply(lambda column: column.str.strip().replace("", None)).astype("str")
     cells = cells.dropna(how="all").reset_index(drop=True)
     if cells.empty:
@@ -43,10 +47,23 @@ def read_table(path: Path, needed: list[str]) -> pd.DataFrame:
     top = cells.head(20).fillna("").map(column_name)
     header = top.isin(needed).sum(axis=1).idxmax()
     table = cells[header + 1 :].set_axis(top.loc[header], axis=1).drop(columns="", errors="ignore")
+    if not set(needed) <= set(table) and (ragged := _ragged_line(text)):
+        raise InputError(ragged)
     require_columns(table.columns, needed)
     if table.columns.has_duplicates:
         raise InputError(f"Two columns are called '{table.columns[table.columns.duplicated()][0]}'.")
     return table.rename_axis(columns=None).reset_index(drop=True)
+
+
+def _ragged_line(text: str) -> str:
+    """Names the line that spoilt a table, which DuckDB does not."""
+    reader = csv.reader(StringIO(text), delimiter=max(",;\t", key=text.count))
+    with suppress(csv.Error):
+        (_, expected), *rows = [(reader.line_num, len(row)) for row in reader if "".join(row).strip()] or [(0, 0)]
+        for line, fields in rows:
+            if fields != expected:
+                return f"Line {line} has {fields} fields, but the first has {expected}."
+    return ""
 
 
 def _refuse(text: pd.Series, bad: pd.Series, expected: str) -> None:

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from matchgap import execution, report
 from matchgap.errors import InputError
 from matchgap.outputs import REPORT, OutputFolder
-from matchgap.storage import HOME, code_key, key_of, write_atomically
+from matchgap.storage import HOME, code_key, file_checksum, key_of, write_atomically
 from matchgap.study import DEFAULT_STUDY, Study
 
 NOTEBOOKS = HOME / "notebooks"
@@ -53,7 +53,8 @@ def run(name: str, out: Path, only: str | None = None, quick: bool = False, refr
         raise InputError("--refresh-notebooks goes with the full default study alone.")
     provenance = checked_provenance(name, cache, quick)
     gc.collect()  # the study's arrays, which the notebooks will read again
-    keys = {path.stem: key_of(provenance, code_key(), execution.sources(path)) for path in notebooks}
+    published = [file_checksum(path) for path in sorted(HOME.glob("data/published/*.csv"))]
+    keys = {path.stem: key_of(provenance, code_key(), published, execution.sources(path)) for path in notebooks}
     study = name if name == DEFAULT_STUDY else str(Path(name).absolute())
     write_atomically(cache / ".gitignore", b"*\n")
     try:

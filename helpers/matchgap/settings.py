@@ -16,10 +16,12 @@ from pydantic import (
 )
 
 from matchgap.errors import InputError, did_you_mean
+from matchgap.inference import MARGIN
 from matchgap.readers import column_name
 
 Name = Annotated[str, Field(min_length=1)]
 Column = Annotated[str, AfterValidator(column_name)]
+Threshold = Annotated[FiniteFloat, Field(strict=True)]
 OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 
 
@@ -36,6 +38,8 @@ class Section(BaseModel):
         for key in given if isinstance(given, dict) else []:
             if key not in cls.model_fields:
                 raise ValueError(f"Unknown key '{key}'. {did_you_mean(key, cls.model_fields)}")
+            if key in ("dataset", "matcher") and isinstance(given[key], dict):
+                raise ValueError(f"The heading of a {key} takes double brackets, as in [[dataset]].")
         return given
 
 
@@ -46,9 +50,9 @@ class MatcherSettings(Section):
     distractors: str | None = None
     scores: str | None = None
     higher_is_match: bool = True
-    threshold: FiniteFloat | None = None
+    threshold: Threshold | None = None
     fmr: Annotated[float, Field(gt=0, lt=1)] | None = None
-    identification_threshold: FiniteFloat | None = None
+    identification_threshold: Threshold | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -56,6 +60,12 @@ class MatcherSettings(Section):
             raise ValueError("Give either embeddings or scores.")
         if self.threshold is not None and self.fmr is not None:
             raise ValueError("Give a threshold or an fmr, not both.")
+        lowest, highest = (-1, 1) if self.metric == "cosine" else (0, float("inf"))
+        for value in filter(None, (self.threshold, self.identification_threshold) if self.embeddings else ()):
+            if not lowest <= value <= highest:
+                raise ValueError(
+                    f"A {self.metric} threshold lies between {lowest} and {highest}, and {value:g} does not."
+                )
         kind, foreign = ("scores", {"metric", "distractors"}) if self.scores else ("embeddings", {"higher_is_match"})
         for key in sorted(foreign & self.model_fields_set):
             raise ValueError(f"'{key}' does not go with {kind}.")
@@ -93,6 +103,7 @@ class DatasetSettings(Section):
 class StudySettings(Section):
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     show_samples: bool = False
+    margin: Annotated[FiniteFloat, Field(gt=1)] = MARGIN
     dataset: Annotated[list[DatasetSettings], Field(min_length=1)]
 
     @model_validator(mode="after")

@@ -1,6 +1,7 @@
 """Per-subject sums: all that intervals and tests need to know about a set of comparisons."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -8,13 +9,14 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Tally:
-    """Row i sums over the comparisons that involve subject i: their number, then one column per value.
-
-    `sides` is the number of subjects in a comparison, so that an impostor pair (2) stands in two rows.
-    """
+    """Row i sums over the comparisons that involve subject i: their number, then one column per value."""
 
     by_subject: np.ndarray
-    sides: int = 1
+    sides: int = 1  # subjects in a comparison, so an impostor pair (2) stands in two rows
+    # Errors that involve two subjects also need Σn², Σne and Σe² over pairs of subjects.
+    by_pair: np.ndarray = field(default_factory=lambda: np.zeros(3))
+    # False positives that each subject draws as a gallery entry, beyond an even share.
+    as_entry: np.ndarray | float = 0.0
 
     @classmethod
     def of(cls, size: int, subjects: list[np.ndarray], *values: np.ndarray) -> Self:
@@ -23,17 +25,23 @@ class Tally:
         return cls(np.column_stack(columns).astype(float), len(subjects))
 
     def __add__(self, other: "Tally") -> "Tally":
-        return Tally(self.by_subject + other.by_subject, self.sides)
+        by_subject, by_pair = self.by_subject + other.by_subject, self.by_pair + other.by_pair
+        return Tally(by_subject, self.sides, by_pair, self.as_entry + other.as_entry)
 
-    @property
+    @cached_property
     def total(self) -> np.ndarray:
         return self.by_subject.sum(axis=0) / self.sides
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        """What the totals would lose without each subject."""
+        return self.by_subject + np.outer(self.as_entry, np.arange(len(self.total)) == 1)
 
     @property
     def count(self) -> int:
         return round(self.total[0])
 
-    @property
+    @cached_property
     def present(self) -> np.ndarray:
         """Which subjects take part in a comparison."""
         return self.by_subject[:, 0] > 0

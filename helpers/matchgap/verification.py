@@ -8,8 +8,9 @@ import pandas as pd
 
 from matchgap.comparisons import Comparisons
 from matchgap.errors import InputError
-from matchgap.groups import By, Groups, difference_table, rate_table
-from matchgap.tally import Tally
+from matchgap.group_errors import GroupErrors
+from matchgap.groups import By, Groups
+from matchgap.inference import MARGIN
 
 DEFAULT_FMR = 1e-4
 
@@ -44,44 +45,40 @@ def choose_threshold(c: Comparisons, by: By, threshold: float | None, fmr: float
     return float(threshold)
 
 
-def error_tallies(c: Comparisons, groups: Groups, threshold: float) -> dict[str, dict[str, Tally]]:
-    """For each metric, each cell's comparisons and errors per subject."""
-    return {
+def verification_errors(
+    c: Comparisons, by: By, threshold: float | None = None, fmr: float | None = None
+) -> GroupErrors:
+    """Each group's false non-matches and false matches, at a threshold or a target FMR."""
+    groups, threshold = Groups(c.samples, by), choose_threshold(c, by, threshold, fmr)
+    tallies = {
         metric: {name: errors(rows, c.sign * threshold) for name, rows in groups.cells.items()}
         for metric, errors in {"FNMR": c.false_non_matches, "FMR": c.false_matches}.items()
     }
+    return GroupErrors(groups, tallies, {"threshold": threshold})
 
 
 def error_rates(c: Comparisons, by: By, threshold: float | None = None, fmr: float | None = None) -> pd.DataFrame:
-    """FNMR and FMR of each group, with subject-aware intervals, at a threshold or a target FMR."""
-    groups, threshold = Groups(c.samples, by), choose_threshold(c, by, threshold, fmr)
-    failures = {
-        "FNMR": {name: np.isnan(c.genuine.within(rows).score).sum() for name, rows in groups.cells.items()},
-        "FMR": {name: c.impostor_counts(rows)[1] for name, rows in groups.cells.items()},
-    }
-    tables = [
-        rate_table(groups, tallies, metric=metric, threshold=threshold).assign(
-            failures=list(groups.pooled(failures[metric]).values())
-        )
-        for metric, tallies in error_tallies(c, groups, threshold).items()
-    ]
-    return pd.concat(tables, ignore_index=True)
+    """FNMR and FMR of each group, with subject-aware intervals and the number of pairs that failed."""
+    errors = verification_errors(c, by, threshold, fmr)
+    cells = errors.groups.cells
+    genuine = {name: np.isnan(c.genuine.within(rows).score).sum() for name, rows in cells.items()}
+    impostor = {name: c.impostor_counts(rows)[1] for name, rows in cells.items()}
+    return errors.rates().assign(
+        failures=[n for kind in (genuine, impostor) for n in errors.groups.pooled(kind).values()]
+    )
+
+
+def compare_groups(
+    c: Comparisons, by: By, threshold: float | None = None, fmr: float | None = None, margin: float = MARGIN
+) -> pd.DataFrame:
+    """Differences and ratios of FNMR and FMR between groups, with intervals, tests and verdicts."""
+    return verification_errors(c, by, threshold, fmr).tests(margin)
 
 
 def operating_point(c: Comparisons, by: By, threshold: float, target: float | None) -> pd.DataFrame:
     """One row: the threshold, the FMR it was set for if any, and the FMR it reaches over all groups."""
-    tallies = error_tallies(c, Groups(c.samples, by), threshold)["FMR"].values()
+    tallies = verification_errors(c, by, threshold).tallies["FMR"].values()
     pairs, false_matches = np.sum([tally.total for tally in tallies], axis=0).round().astype(int)
     row = {"threshold": threshold, "higher_is_match": c.sign > 0, "target_fmr": target or np.nan}
     counts = {"false_matches": false_matches, "impostor_pairs": pairs}
     return pd.DataFrame([row | counts | {"fmr": false_matches / pairs if pairs else np.nan}])
-
-
-def compare_groups(c: Comparisons, by: By, threshold: float | None = None, fmr: float | None = None) -> pd.DataFrame:
-    """Differences in FNMR and FMR between groups, with subject-aware intervals and tests."""
-    groups, threshold = Groups(c.samples, by), choose_threshold(c, by, threshold, fmr)
-    tables = [
-        difference_table(groups, tallies, metric=metric, threshold=threshold)
-        for metric, tallies in error_tallies(c, groups, threshold).items()
-    ]
-    return pd.concat(tables, ignore_index=True)

@@ -1,7 +1,7 @@
 """What analyses may ask of a matcher's comparisons, however they were supplied."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -30,6 +30,7 @@ class Comparisons(ABC):
         self.subject = pd.factorize(samples["subject"])[0]
         self.subject_count = int(self.subject[-1]) + 1
         self.failed = np.zeros(len(samples), bool)
+        self.can_probe = self.can_enrol = np.ones(len(samples), bool)
         self.cache = Cache()
 
     @property
@@ -59,15 +60,19 @@ class Comparisons(ABC):
         """Number, sum and sum of squares of the impostor scores, per subject."""
 
     @abstractmethod
-    def rivals(self, probes: np.ndarray, gallery: np.ndarray, depth: int) -> np.ndarray:
+    def rivals(self, probes: np.ndarray, gallery: np.ndarray, depth: int) -> tuple[np.ndarray, np.ndarray]:
         """Each probe's `depth` best scores against other subjects in a gallery of one sample per subject.
 
-        Best first, padded with -inf, and NaN for a probe that cannot be searched.
+        Best first, padded with -inf, and NaN for a probe that cannot be searched. Then whose the best is.
         """
 
     @abstractmethod
     def _candidates(self, rows: np.ndarray, floor: float) -> Iterator[Pairs]:
-        """Impostor pairs, in batches, whose approximate score reaches the floor."""
+        """Impostor pairs whose approximate score reaches the floor, in batches that split no pair of subjects."""
+
+    @abstractmethod
+    def _subject_pair_sizes(self, rows: np.ndarray) -> tuple[float, Callable[[np.ndarray], np.ndarray]]:
+        """With n the scored pairs between two subjects: Σn², and n for given `_subject_pairs` keys."""
 
     @cached_property
     def twins(self) -> np.ndarray:
@@ -75,7 +80,7 @@ class Comparisons(ABC):
         return np.empty((0, 2), int)
 
     def distractor_rivals(self, probes: np.ndarray, count: int, depth: int) -> np.ndarray:
-        """As `rivals`, against the first `count` distractors."""
+        """The scores of `rivals`, against the first `count` distractors."""
         return np.empty((len(probes), 0))
 
     def impostor_totals(self, rows: np.ndarray) -> np.ndarray:
@@ -117,13 +122,22 @@ class Comparisons(ABC):
         return self.tally(pairs, ~(pairs.score >= threshold), genuine=True)  # a failure is an error
 
     def false_matches(self, rows: np.ndarray, threshold: float) -> Tally:
-        def count() -> tuple[np.ndarray]:
+        def count() -> tuple[np.ndarray, np.ndarray]:
             errors = np.zeros((self.subject_count, 1))
+            squared_sizes, size_of = self._subject_pair_sizes(rows)
+            by_pair = np.array([squared_sizes, 0, 0], float)
             for pairs in self.impostors_from(rows, threshold, threshold):
                 errors += self.tally(pairs, genuine=False).by_subject
-            return (np.hstack([self.impostor_counts(rows)[0].by_subject, errors]),)
+                keys, each = np.unique(self._subject_pairs(pairs), return_counts=True)
+                by_pair += 0, size_of(keys) @ each, each @ each
+            return np.hstack([self.impostor_counts(rows)[0].by_subject, errors]), by_pair
 
-        return Tally(self.cache.get(count, "false matches", rows, threshold)[0], sides=2)
+        by_subject, by_pair = self.cache.get(count, "false matches", rows, threshold)
+        return Tally(by_subject, 2, by_pair)
+
+    def _subject_pairs(self, pairs: Pairs) -> np.ndarray:
+        """A key for each pair's two subjects."""
+        return self.subject[pairs.a] * self.subject_count + self.subject[pairs.b]
 
     def nth_highest_impostor(self, row_sets: list[np.ndarray], n: int) -> float:
         """Over several sets of rows, pooled. The histogram locates it, so only its neighbours are sorted."""

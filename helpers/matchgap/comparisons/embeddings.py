@@ -1,7 +1,7 @@
 """Comparisons of every sample with every other, computed from embeddings as they are needed."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -98,6 +98,10 @@ class Embedded(Comparisons):
         scored = pairs_of(self.enrolled(rows))
         return scored, pairs_of(rows).count - scored.count
 
+    def _subject_pair_sizes(self, rows: np.ndarray) -> tuple[float, Callable[[np.ndarray], np.ndarray]]:
+        m = np.bincount(self.subject[self.enrolled(rows)], minlength=self.subject_count).astype(float)
+        return (np.sum(m**2) ** 2 - np.sum(m**4)) / 2, lambda keys: m[keys // len(m)] * m[keys % len(m)]
+
     def _prepared(self, rows: np.ndarray) -> np.ndarray:
         return self.metric.prepare(self.vectors[rows])
 
@@ -166,7 +170,7 @@ class Embedded(Comparisons):
                 np.add.at(by_subject, self.subject[side], values)
         return by_subject
 
-    def rivals(self, probes: np.ndarray, gallery: np.ndarray, depth: int) -> np.ndarray:
+    def rivals(self, probes: np.ndarray, gallery: np.ndarray, depth: int) -> tuple[np.ndarray, np.ndarray]:
         gallery = self.enrolled(gallery)
         return self._search(probes, self.vectors[gallery], self.subject[gallery], depth)
 
@@ -178,13 +182,15 @@ class Embedded(Comparisons):
 
     def distractor_rivals(self, probes: np.ndarray, count: int, depth: int) -> np.ndarray:
         distractors = self._distractors[self._shuffled_distractors[:count]]
-        return self._search(probes, distractors, np.full(len(distractors), -1), depth)
+        return self._search(probes, distractors, np.full(len(distractors), -1), depth)[0]
 
-    def _search(self, probes: np.ndarray, gallery: np.ndarray, owners: np.ndarray, depth: int) -> np.ndarray:
+    def _search(
+        self, probes: np.ndarray, gallery: np.ndarray, owners: np.ndarray, depth: int
+    ) -> tuple[np.ndarray, np.ndarray]:
         """faiss finds the nearest in float32, one extra in case it is the probe's own; they are then rescored."""
         import faiss  # only when needed: beside torch it crashes on macOS
 
-        best = np.full((len(probes), depth + 1), -np.inf)
+        best, nearest = np.full((len(probes), depth + 1), -np.inf), np.full(len(probes), -1)
         usable = ~self.failed[probes]
         if len(gallery) and usable.any():
             kind = faiss.METRIC_INNER_PRODUCT if isinstance(self.metric, Cosine) else faiss.METRIC_L2
@@ -193,5 +199,6 @@ class Embedded(Comparisons):
             probe = np.repeat(probes[usable], k)
             score = self._exact(probe, gallery, found, owners[found] != self.subject[probe])
             best[usable, :k] = np.nan_to_num(score, nan=-np.inf).reshape(-1, k)
+            nearest[usable] = owners[found.reshape(-1, k)[np.arange(usable.sum()), best[usable].argmax(axis=1)]]
         best[~usable] = np.nan
-        return -np.sort(-best)[:, :depth]
+        return -np.sort(-best)[:, :depth], nearest

@@ -1,6 +1,6 @@
 """Comparisons given as a list of scores. A pair that is not listed was not attempted."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -18,11 +18,16 @@ def from_scores(samples: pd.DataFrame, pairs: pd.DataFrame, higher_is_match: boo
     samples, _ = in_order(samples)
     pairs = pairs.reset_index(drop=True)
     a, b = (_rows_of(pairs[column], samples) for column in ("sample_a", "sample_b"))
-    score = pairs["score"].to_numpy(dtype=float, na_value=np.nan)
+    try:
+        score = pairs["score"].to_numpy(dtype=float, na_value=np.nan)
+    except ValueError as error:
+        raise InputError(f"Scores must be numbers: {error}.") from None
     if np.isinf(score).any():
         raise InputError(f"Data row {np.isinf(score).argmax() + 1} has an infinite score; leave a failure blank.")
     sign = 1 if higher_is_match else -1
     listed = Listed(samples, _each_once(Pairs(a, b, sign * score), len(samples)), sign)
+    if not np.isin(a, b, kind="table").any():  # a list of probes against a gallery: searches keep to its sides
+        listed.can_probe, listed.can_enrol = (np.bincount(side, minlength=len(samples)) > 0 for side in (a, b))
     _check_direction(listed)
     return listed
 
@@ -107,15 +112,21 @@ class Listed(Comparisons):
         pairs = self.impostors.within(rows).scored()
         return self.tally(pairs, pairs.score, pairs.score**2, genuine=False)
 
-    def rivals(self, probes: np.ndarray, gallery: np.ndarray, depth: int) -> np.ndarray:
-        best = np.full((len(probes), depth), -np.inf)
-        for row, probe in zip(best, probes, strict=True):
-            scores = self.scores(probe, gallery[self.subject[gallery] != self.subject[probe]])
-            top = -np.sort(-scores[~np.isnan(scores)])[:depth]
-            row[: len(top)] = top
-            if len(scores) and not len(top):
-                row[:] = np.nan
-        return best
+    def _subject_pair_sizes(self, rows: np.ndarray) -> tuple[float, Callable[[np.ndarray], np.ndarray]]:
+        keys, sizes = np.unique(self._subject_pairs(self.impostors.within(rows).scored()), return_counts=True)
+        return float(sizes @ sizes), lambda wanted: sizes[np.searchsorted(keys, wanted)]
+
+    def rivals(self, probes: np.ndarray, gallery: np.ndarray, depth: int) -> tuple[np.ndarray, np.ndarray]:
+        best, nearest = np.full((len(probes), depth), -np.inf), np.full(len(probes), -1)
+        for row, probe in enumerate(probes):
+            others = gallery[self.subject[gallery] != self.subject[probe]]
+            scores = self.scores(probe, others)
+            top = np.argsort(-scores)[: min(depth, np.isfinite(scores).sum())]
+            if len(top):
+                best[row, : len(top)], nearest[row] = scores[top], self.subject[others[top[0]]]
+            elif len(scores):
+                best[row] = np.nan
+        return best, nearest
 
     def _candidates(self, rows: np.ndarray, floor: float) -> Iterator[Pairs]:
         pairs = self.impostors.within(rows)

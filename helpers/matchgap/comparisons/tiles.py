@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -48,13 +48,15 @@ class Tiles:
     metric: Metric
 
     def map(self, work: Callable[[Tile], T]) -> Iterator[T]:
-        sides = [slice(start, start + SIDE) for start in range(0, len(self.rows), SIDE)]
+        # Cut between subjects, so that all the pairs of two subjects lie in one tile.
+        cuts = np.unique(np.searchsorted(self.subject, self.subject[::SIDE]))
+        sides = [slice(*ends) for ends in pairwise([*cuts, len(self.rows)])]
         corners = list(combinations_with_replacement(sides, 2))
         return parallel_map(lambda corner: work(self._tile(*corner)), corners)
 
     def _tile(self, i: slice, j: slice) -> Tile:
         score = self.metric.tile(self.prepared[i], self.prepared[j])
-        if self.subject[i][-1] >= self.subject[j][0]:
+        if i == j:
             score[self.subject[i][:, None] >= self.subject[j]] = -np.inf
         return Tile(self.rows[i], self.rows[j], score)
 

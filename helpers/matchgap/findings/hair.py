@@ -6,16 +6,16 @@ import numpy as np
 import pandas as pd
 
 from matchgap.formatting import counted, fixed, interval, listed, p_equals
-from matchgap.inference import ALPHA
+from matchgap.jackknife import ALPHA
 
 
 def pair_types(table: pd.DataFrame) -> str:
-    """Whether mixed impostor pairs are the least alike, as the paper found."""
-    sentences = []
-    for trait, rows in table[table.scores == "impostor"].dropna(subset="mean").groupby("trait", sort=False):
-        least = rows.loc[(rows["mean"] * np.where(rows.higher_is_match, 1, -1)).idxmin()]
-        sentences.append(f"“{least.pair_type}” for {trait}")
-    return f"On average, the least alike impostor pairs are {listed(sentences)}." if sentences else ""
+    """Whether mixed impostor pairs are clearly less alike than both other kinds, as the paper found."""
+    others = table[(table.scores == "impostor") & (table.pair_type != "one of each")]
+    clear = ((others.more_alike_than_mixed > 0) & (others.p < ALPHA)).groupby(others.trait, sort=False).all()
+    claims = {"clearly": clear.index[clear], "not clearly": clear.index[~clear]}
+    parts = [f"{how} the least alike for {listed(traits)}" for how, traits in claims.items() if len(traits)]
+    return f"Mixed impostor pairs are {', and '.join(parts)}."
 
 
 def _change(row: Any) -> str:

@@ -4,7 +4,7 @@ import pandas as pd
 
 from matchgap.findings.rates import higher_first
 from matchgap.formatting import counted, figures, interval, points
-from matchgap.inference import ALPHA
+from matchgap.jackknife import ALPHA
 
 
 def means(table: pd.DataFrame) -> str:

@@ -2,10 +2,13 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from matchgap.formatting import counted, listed, p_equals, percent, points, threshold
-from matchgap.inference import ALPHA
+from matchgap.formatting import counted, listed, p_equals, percent, points, ratio, threshold
+from matchgap.jackknife import ALPHA
+
+MOST_NAMED = 4
 
 
 def higher_first(row: Any) -> tuple[str, str, str]:
@@ -20,22 +23,36 @@ def verdicts(table: pd.DataFrame) -> str:
     return " ".join(_verdict(str(metric), tests) for metric, tests in table.groupby("metric", sort=False))
 
 
+def _times_as_high(row: Any) -> str:
+    if row.ratio < 1:
+        with np.errstate(divide="ignore"):
+            inverse = 1 / np.array([row.ratio, row.ratio_high, row.ratio_low])
+        return f"{row.group_b} over {row.group_a} is " + ratio(pd.Series(inverse, ["ratio", "ratio_low", "ratio_high"]))
+    return "neither group has an error" if np.isnan(row.ratio) else f"{row.group_a} over {row.group_b} is {ratio(row)}"
+
+
 def _verdict(metric: str, tests: pd.DataFrame) -> str:
     tests = tests.dropna(subset="p")
     if tests.empty:
         return f"{metric} cannot be compared, for lack of data."
-    clear = tests[tests.p_holm < ALPHA]
     if len(tests) == 1:
         row = tests.iloc[0]
-        higher, lower, gap = higher_first(row)
-        if len(clear):
-            return f"{metric} is higher for {higher} than for {lower}, by {gap}, {p_equals(row.p_holm)}."
-        return f"{metric} shows no clear difference: {higher} minus {lower} is {gap}, {p_equals(row.p_holm)}."
-    if clear.empty:
-        reach = points(max(-tests.low.min(), tests.high.max()))
-        return f"{metric} shows no clear difference in {len(tests)} comparisons; the intervals reach {reach} points."
-    gaps = listed("{} than {}".format(*higher_first(row)) for row in clear.itertuples())
-    return f"{metric} differs in {len(clear)} of {len(tests)} comparisons: it is higher for {gaps}."
+        return f"{metric}: {row.verdict}; {_times_as_high(row)}, {p_equals(row.p_holm)}."
+    parts = []
+    for verdict, rows in tests.groupby("verdict"):
+        gaps = listed("{} than {}".format(*higher_first(row)) for row in rows.head(MOST_NAMED).itertuples())
+        named = f" (higher for {gaps}{', among others' * (len(rows) > MOST_NAMED)})" * (verdict == "differs")
+        parts.append(f"{verdict} in {len(rows)}{named}")
+    return f"{metric}, of {len(tests)} comparisons: {'; '.join(parts)}."
+
+
+def overall(table: pd.DataFrame) -> str:
+    """Empty for two groups, where it is the pairwise test again."""
+    return " ".join(
+        f"{row.metric} {'differs' if row.p < ALPHA else 'does not clearly differ'} "
+        f"among the {row.groups} groups ({p_equals(row.p)})."
+        for row in table[table.groups > 2].itertuples()
+    )
 
 
 def rejections(table: pd.DataFrame) -> str:
@@ -47,12 +64,13 @@ def rejections(table: pd.DataFrame) -> str:
 
 def protocol(table: pd.DataFrame) -> str:
     """The size and threshold of the searches, from a table of identification rates."""
-    cells = table[~table.marginal]
-    sizes = [f"{size:,}" for size in sorted({cells.gallery_size.min(), cells.gallery_size.max()})]
-    first = cells[(cells.metric == "FNIR") & (cells.searches > 0)].iloc[0]
-    origin = "fixed by the study" if first.fixed_threshold else f"set on {first.group} for an FNIR of 10%"
-    reached = "" if first.fixed_threshold else f" ({percent(first.rate)} reached)"
+    cells = table[~table.marginal & (table.metric == "FNIR")]
+    smallest, first = cells.loc[cells.available_subjects.idxmin()], cells[cells.searches > 0].iloc[0]
+    sizes = " to ".join(f"{size:,}" for size in sorted({cells.gallery_size.min(), cells.gallery_size.max()}))
+    aimed = f"set on {first.group} for an FNIR of 10% ({percent(first.rate)} reached)"
+    left_out = cells.group[cells.available_subjects.isna()]
     return (
-        f"Up to {counted(cells.groupby('group').searches.sum().max(), 'search', 'searches')} a group over all repeats, "
-        f"against {' to '.join(sizes)} identities. The threshold is {threshold(first.threshold)}, {origin}{reached}."
-    )
+        f"Each group draws {counted(smallest.available_subjects, 'subject')}, as many as {smallest.group} has, "
+        f"against a gallery of {sizes}. "
+        f"The threshold is {threshold(first.threshold)}, {'fixed by the study' if first.fixed_threshold else aimed}."
+    ) + (f" Too small to take part: {listed(left_out)}." if len(left_out) else "")

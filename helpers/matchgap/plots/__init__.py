@@ -1,7 +1,7 @@
 """Draw tidy tables. Every function takes a table and the study's colours, and returns a figure."""
 
 from matchgap.plots.curves import curves, distributions, random_subsets
-from matchgap.plots.estimates import group_sizes, intervals
+from matchgap.plots.estimates import group_sizes, intervals, ratios
 from matchgap.plots.pictures import average_masks, quality_scatter, tsne
 
 __all__ = [
@@ -12,5 +12,6 @@ __all__ = [
     "intervals",
     "quality_scatter",
     "random_subsets",
+    "ratios",
     "tsne",
 ]

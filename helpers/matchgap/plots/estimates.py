@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from matchgap.plots.style import BY_MATCHER, Colours, facets, hues, legend, rate_axis, share_limits
+from matchgap.plots.style import BY_MATCHER, GROUP_COLOURS, Colours, facets, hues, legend, rate_axis, share_limits
 
 
 def group_sizes(table: pd.DataFrame, colours: Colours) -> Figure:
@@ -31,19 +31,26 @@ def intervals(
 ) -> Figure:
     """A dot and its interval for each row and hue. Rates get a log axis, and gaps a line at zero."""
     if "group_a" in table:
-        table = table.assign(comparison=table.group_a + " − " + table.group_b)
+        table = table.assign(comparison=table.group_a + (" / " if value == "ratio" else " − ") + table.group_b)
     if value == "difference":
-        table = table.assign(**{column: 100 * table[column] for column in (value, "low", "high")})
+        table = table.assign(
+            **{column: 100 * table[column] for column in table.columns.intersection([value, "low", "high", "planted"])}
+        )
     named = [column for column in rows if table[column].nunique() > 1] or [rows[-1]]
+    crowded = hue == "group" and table.group.nunique() > len(GROUP_COLOURS)  # too many to tell by colour
+    named = [*(column for column in named if table[column].nunique() > 1), "group"] if crowded else named
     table = table.assign(row=table[named].astype(str).agg("\n".join, axis=1))
     names, colours = list(dict.fromkeys(table.row)), hues(table[hue], colours)
-    row_height = max(0.17 * len(named), 0.11 * len(colours)) + 0.1
-    figure, panels = facets(table, by, height=0.9 + len(names) * row_height)
+    row_height = max(0.17 * len(named), 0.11 * len(colours) * (not crowded)) + 0.1
+    figure, panels = facets(table, by, height=1.1 + len(names) * row_height)
     for ax, part in panels:
         for number, (name, colour) in enumerate(colours.items()):
             dots = part[part[hue] == name]
             y = np.array([names.index(row) for row in dots.row]) + 0.7 * ((number + 0.5) / len(colours) - 0.5)
+            y = y.round() if crowded else y
             ax.hlines(y, dots.low, dots.high, color=colour, linewidth=1.4)
+            if "planted" in dots:
+                ax.plot(dots.planted, y, "k|", markersize=11, markeredgewidth=1.5)
             ax.plot(dots[value], y, "o", color=colour, markersize=4.5)
         ax.set_yticks(range(len(names)), names)
         ax.tick_params(axis="y", length=0, labelleft=ax.get_subplotspec().is_first_col())  # type: ignore
@@ -55,8 +62,24 @@ def intervals(
             rate_axis(ax, "x", part, value)
         else:
             ax.locator_params("x", nbins=5)
-            ax.axvline(0, color="0.3", linewidth=0.8)
-    if value == "dprime":  # alone among these it has one scale for every matcher
+            ax.axvline(1 if value == "ratio" else 0, color="0.3", linewidth=0.8)
+    if value != "rate":
         share_limits([ax for ax, _ in panels], "x")
-    legend(figure, colours)
+    if not crowded:
+        legend(figure, colours)
+    return figure
+
+
+def ratios(table: pd.DataFrame, colours: Colours) -> Figure:
+    """Ratios of rates on a log axis, over a band that marks the margin. An unbounded interval runs off the edge."""
+    drawn = table.assign(low=table.ratio_low.clip(1e-3, 1e3), high=table.ratio_high.clip(1e-3, 1e3))
+    figure = intervals(drawn, {}, "ratio", "ratio (band: margin)", ["comparison"], "metric")
+    values = np.append(table[["ratio", "ratio_low", "ratio_high"]], 1.5 * table.margin)
+    reach = min(np.exp(np.abs(np.log(values[(values > 0) & np.isfinite(values)])).max()) * 1.1, 30)
+    ticks = [0.1, 1, 10] if reach > 10 else [0.25, 1, 4] if reach > 4 else [0.5, 1, 2] if reach > 2 else [2 / 3, 1, 1.5]
+    for ax in figure.axes:
+        ax.axvspan(1 / table.margin.iloc[0], table.margin.iloc[0], color="0.8", alpha=0.6, zorder=0.5, linewidth=0)
+        ax.set(xlim=(1 / reach, reach), xscale="log")
+        ax.set_xticks(ticks, [f"{tick:.2g}" for tick in ticks])
+        ax.set_xticks([], minor=True)
     return figure

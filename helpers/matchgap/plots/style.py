@@ -21,6 +21,8 @@ WIDTH, DPI = 9.0, 110
 GROUP_COLOURS = ["#D55E00", "#0072B2", "#E69F00", "#56B4E9", "#009E73", "#CC79A7", "#000000", "#999999"]
 OTHER_COLOURS = ["#332288", "#999933", "#AA4499"]
 TICK_SPACINGS: list[tuple[list[float], int]] = [
+    (list(np.arange(1, 10, 0.5)), 1),
+    (list(range(1, 10)), 1),
     ([1, 1.5, 2, 3, 5, 7], 1),
     ([1, 2, 5], 1),
     ([1, 3], 1),
@@ -56,8 +58,8 @@ def facets(
     table: pd.DataFrame, by: Sequence[str], height: float = 2.5, **options: Any
 ) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]]]:
     """One panel for each value of `by`: a grid if two columns vary, and otherwise up to three in a row."""
-    levels = [list(dict.fromkeys(table[column])) for column in by if column in table]
     by = [column for column in by if column in table]
+    levels = [list(dict.fromkeys(table[column])) for column in by]
     parts: dict[Any, pd.DataFrame] = dict(iter(table.groupby(by, sort=False)))
     keys = list(pd.MultiIndex.from_product(levels))
     is_grid = len(keys) > len(levels[-1]) > 1 and len(levels[-1]) <= 4

@@ -14,13 +14,13 @@ MICROSOFT_LEVELS = np.array([0.0, 0.1, 0.4, 0.6, 0.9])
 _FIRST = np.packbits(np.arange(SIZE) < np.arange(SIZE + 1)[:, None], axis=1)
 
 
-def draw_masks(fullness: np.ndarray, rng: np.random.Generator) -> Masks:
+def draw_masks(fullness: np.ndarray, rng: np.random.Generator, ragged: float = RAGGED) -> Masks:
     """Hair frames the face on either side. Fuller hair starts lower, closes in and hangs further down."""
-    parts = [_frame(part[:, None], rng) for part in np.array_split(fullness, len(fullness) // 4096 + 1)]
+    parts = [_frame(part[:, None], rng, ragged) for part in np.array_split(fullness, len(fullness) // 4096 + 1)]
     return Masks(np.concatenate(parts), (SIZE, SIZE))
 
 
-def _frame(fullness: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _frame(fullness: np.ndarray, rng: np.random.Generator, ragged: float) -> np.ndarray:
     y = np.arange(SIZE)
     waves = np.cos(np.arange(1, 7)[:, None] * np.pi * y / SIZE) / np.sqrt(3)
 
@@ -28,7 +28,7 @@ def _frame(fullness: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return pixels * rng.standard_normal(fullness.shape)
 
     def wander() -> np.ndarray:
-        return RAGGED * rng.standard_normal((len(fullness), len(waves))) @ waves
+        return ragged * rng.standard_normal((len(fullness), len(waves))) @ waves
 
     centre, hairline = SIZE / 2 + jitter(4), 42 * fullness - 2 + jitter(4)
     arch = np.sqrt(1 - np.clip(1 - (y - hairline) / 30, 0, 1) ** 2)

@@ -1,0 +1,72 @@
+"""Is a balanced subset's gap unusual among random subsets of its shape? (Bhatta et al., §6)"""
+
+import numpy as np
+import pandas as pd
+
+from matchgap.balancing import Subset, subset_gaps
+from matchgap.comparisons import Comparisons
+from matchgap.comparisons.pairs import spans
+from matchgap.dprime import dprime
+from matchgap.errors import NotApplicable
+from matchgap.groups import Groups
+from matchgap.parallel import parallel_map
+
+SUBSETS = 1000
+
+
+def draw_alike(subject: np.ndarray, pool: np.ndarray, model: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Random rows of `pool` with as many subjects as `model`, and the same images per subject."""
+    _, starts, available = np.unique(subject[pool], return_index=True, return_counts=True)
+    wanted = np.sort(np.unique(subject[model], return_counts=True)[1])[::-1]
+    queue, chosen = rng.permutation(len(starts)), []
+    # Largest first: whoever can fill a large place could also fill a small one, so this never runs out.
+    for images in np.unique(wanted)[::-1]:
+        taken = np.flatnonzero(available[queue] >= images)
+        taken = rng.choice(taken, np.sum(wanted == images), replace=False)
+        chosen.append(queue[taken])
+        queue = np.delete(queue, taken)
+    people = np.concatenate(chosen)
+    rows = pool[spans(starts[people], starts[people] + available[people])]
+    shuffled = rows[np.argsort(np.repeat(np.arange(len(people)), available[people]) + rng.random(len(rows)))]
+    first = np.cumsum(available[people]) - available[people]
+    return np.sort(shuffled[spans(first, first + wanted)])
+
+
+def random_gaps(c: Comparisons, groups: Groups, subset: Subset, count: int = SUBSETS, seed: int = 0) -> pd.DataFrame:
+    """The gaps in `count` random subsets of the two whole groups, each shaped like `subset`."""
+    if len(subset.rows_a) == 0:
+        raise NotApplicable("Balancing leaves no images.")
+
+    def draw(rng: np.random.Generator) -> list[float]:
+        a, b = (draw_alike(c.subject, groups.cells[name], rows, rng) for name, rows in subset.sides.items())
+        with np.errstate(divide="ignore", invalid="ignore"):
+            genuine = dprime(c.genuine_moments(a).total, c.genuine_moments(b).total)
+            return [float(genuine), float(dprime(c.impostor_totals(a), c.impostor_totals(b)))]
+
+    gaps = pd.DataFrame(parallel_map(draw, np.random.default_rng(seed).spawn(count)), columns=["genuine", "impostor"])
+    table = gaps.melt(var_name="scores", value_name="random").assign(**subset.names)
+    return table.merge(subset_gaps(c, [subset])[["scores", "dprime"]])
+
+
+def against_random(gaps: pd.DataFrame) -> pd.DataFrame:
+    """Table 3, from `random_gaps`, with a two-sided empirical p-value on the signed gap."""
+    rows = []
+    for (kind, a, b), part in gaps.groupby(["scores", "group_a", "group_b"], sort=False):
+        random, balanced = part.random.dropna(), part.dprime.iloc[0]
+        tail = min((random <= balanced).sum(), (random >= balanced).sum())
+        p = min(1, 2 * (tail + 1) / (len(random) + 1)) if np.isfinite(balanced) else np.nan
+        spread = random.mean(), random.std(), random.abs().mean(), random.abs().std()
+        rows.append((kind, a, b, balanced, len(random), *spread, p))
+    columns = [
+        "scores",
+        "group_a",
+        "group_b",
+        "dprime",
+        "subsets",
+        "mean",
+        "sd",
+        "absolute_mean",
+        "absolute_sd",
+        "p",
+    ]
+    return pd.DataFrame(rows, columns=columns)

@@ -1,0 +1,1 @@
+"""Tidy results rearranged for reading, in the papers' own shapes where they have one."""

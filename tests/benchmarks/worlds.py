@@ -1,0 +1,147 @@
+"""Simulated populations of known make-up, on which intervals and tests can be scored."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+
+import matchgap as mg
+from matchgap import identification, verification
+from matchgap.distributions import histogram
+from matchgap.dprime import moment_sources
+from matchgap.groups import Groups
+
+DIMENSIONS = 32
+USUAL = {"FNMR": 0.05, "FMR": 3e-3, "FNIR": 0.1, "FPIR": 0.1}
+RARE = {"FNMR": 0.005, "FMR": 1e-4, "FNIR": 0.01, "FPIR": 0.01}
+
+
+@dataclass(frozen=True)
+class Setting:
+    name: str
+    subjects: tuple[int, ...] = (200, 200)
+    samples: int = 3  # a subject, or their median if long-tailed
+    long_tailed: bool = False
+    error_prone: float = 0.0  # deviation of log noise between subjects
+    resembling: float = 0.0  # deviation of the log of a subject's pull towards one common direction
+    rare: bool = False
+    shared: bool = False  # every subject is in both groups
+    own_threshold: bool = False  # set on the same data
+    gap: float = 0.0  # the first group is noisier and more alike by this much
+    share_of_runs: float = 1.0
+
+    @property
+    def rates(self):
+        return RARE if self.rare else USUAL
+
+
+HARD = {"long_tailed": True, "error_prone": 0.3, "resembling": 0.7}
+SETTINGS = [
+    Setting("200 a group, one genuine pair each", samples=2),
+    Setting("200, error-prone subjects", samples=5, error_prone=0.4),
+    Setting("200, subjects who resemble everyone", resembling=0.9),
+    Setting("200, long-tailed samples", long_tailed=True),
+    Setting("200, mixed", **HARD),
+    Setting("200, mixed, rare errors", rare=True, **HARD),
+    Setting("200, mixed, threshold from the data", own_threshold=True, **HARD),
+    Setting("100 in both groups, mixed", (100, 100), shared=True, **HARD),
+    Setting("30, mixed", (30, 30), **HARD),
+    Setting("50, mixed", (50, 50), **HARD),
+    Setting("50 of 28 pairs, error-prone, rare errors", (50, 50), samples=8, error_prone=0.4, rare=True),
+    Setting("50 against 1,000, mixed", (50, 1000), **HARD),
+    Setting("50 against 5,000, one pair each, rare errors", (50, 5000), samples=2, rare=True, share_of_runs=0.5),
+    Setting("5,000, error-prone and resembling", (5000, 5000), 2, False, 0.3, 0.7, share_of_runs=0.2),
+    Setting("50, 100, 200 and 400, mixed", (50, 100, 200, 400), share_of_runs=0.5, **HARD),
+]
+GAPS = [
+    Setting("50, mixed", (50, 50), gap=0.6, **HARD),
+    Setting("200, one genuine pair each", samples=2, gap=0.4),
+    Setting("200, error-prone subjects", samples=5, error_prone=0.4, gap=0.3),
+    Setting("200, mixed", gap=0.3, **HARD),
+]
+
+
+def draw(setting, rng):
+    """One data set, with the groups a, b and so on."""
+    people = setting.subjects[0] if setting.shared else sum(setting.subjects)
+    person = np.arange(sum(setting.subjects)) % people
+    group = np.repeat(np.arange(len(setting.subjects)), setting.subjects)
+    counts = np.full(len(person), setting.samples)
+    if setting.long_tailed:
+        counts = np.ceil(0.8 * counts * rng.lognormal(0, 0.8, len(person))).clip(max=40).astype(int)
+    subject, group = np.repeat(person, counts), np.repeat(group, counts)
+    worse = 1 + setting.gap * (group == 0)
+
+    x = rng.standard_normal((people, DIMENSIONS))[subject]
+    x[:, 0] += 1.2 * rng.lognormal(0, setting.resembling, people)[subject] * worse
+    noise = 0.45 * rng.lognormal(0, setting.error_prone, people)[subject] * rng.lognormal(0, 0.2, len(x))
+    x += (noise * worse**0.4)[:, None] * rng.standard_normal(x.shape)
+    samples = pd.DataFrame({"sample": range(len(x)), "subject": subject, "group": np.array(list("abcd"))[group]})
+    return mg.from_embeddings(samples, x.astype(np.float32))
+
+
+def error_curves(c, groups, found):
+    """For each metric and group, errors at every histogram edge, then the number of trials."""
+
+    def above(counts):
+        return np.r_[np.cumsum(counts[::-1])[::-1], 0]
+
+    curves, outcomes = {}, found.outcomes()
+    for name, rows in groups.cells.items():
+        genuine, impostor = c.genuine.within(rows).score, c.impostor_histogram(rows)
+        hits = identification.hit_scores(outcomes["FNIR"][outcomes["FNIR"].group == name], found.rank)
+        best = outcomes["FPIR"].best[outcomes["FPIR"].group == name].to_numpy()
+        curves["FNMR", name] = np.r_[len(genuine) - above(histogram(c, genuine)), len(genuine)]
+        curves["FMR", name] = np.r_[above(impostor), impostor.sum()]
+        curves["FNIR", name] = np.r_[len(hits) - above(histogram(c, hits)), len(hits)]
+        curves["FPIR", name] = np.r_[above(histogram(c, best)), len(best)]
+    return curves
+
+
+def observe(setting, seed, thresholds=None):
+    """One run through the product: tallies and thresholds by metric, and the curves that pool into the truth."""
+    c = draw(setting, np.random.default_rng(seed))
+    groups = Groups(c.samples, "group")
+    found = identification.identify(c, "group")["paper"]
+    curves = error_curves(c, groups, found)
+    if thresholds is None:
+        return c.edges, curves
+    if setting.own_threshold:
+        verifying = verification.threshold_at_fmr(c, "group", setting.rates["FMR"])
+        thresholds = {"FNMR": verifying, "FMR": verifying, "FNIR": found.threshold, "FPIR": found.threshold}
+    tallies = {kind: [moments(rows) for rows in groups.cells.values()] for kind, moments in moment_sources(c).items()}
+    for metric, errors in {"FNMR": c.false_non_matches, "FMR": c.false_matches}.items():
+        tallies[metric] = [errors(rows, thresholds[metric]) for rows in groups.cells.values()]
+    for metric in ("FNIR", "FPIR"):
+        tallies[metric] = list(replace(found, threshold=thresholds[metric]).tallies()[metric].values())
+    return tallies, thresholds, curves
+
+
+def pilot(setting, seed, runs, jobs=-1):
+    """Histogram edges, and each metric's and group's rate at them over some runs."""
+    seen = Parallel(jobs)(delayed(observe)(setting, [seed, 1, number]) for number in range(runs))
+    return seen[0][0], _pool(curves for _, curves in seen)
+
+
+def thresholds_for(setting, edges, rates):
+    return {metric: edges[np.argmin(abs(rates[metric, "b"] - rate))] for metric, rate in setting.rates.items()}
+
+
+def run(setting, runs, seed=0, jobs=-1):
+    """The tallies of many runs, each with its groups' true rates: those of all runs pooled, at its threshold."""
+    edges, rates = pilot(setting, seed, 1 + 6000 // sum(setting.subjects), jobs)
+    thresholds = thresholds_for(setting, edges, rates)
+    runs = max(1, round(runs * setting.share_of_runs))
+    seen = Parallel(jobs)(delayed(observe)(setting, [seed, 0, number], thresholds) for number in range(runs))
+    pooled, names = _pool(curves for *_, curves in seen), "abcd"[: len(setting.subjects)]
+    return [
+        (tallies, {m: [np.interp(at[m], edges, pooled[m, name]) for name in names] for m in at})
+        for tallies, at, _ in seen
+    ]
+
+
+def _pool(curves):
+    curves = list(curves)
+    sums = {key: np.sum([each[key] for each in curves], axis=0) for key in curves[0]}
+    return {key: counts[:-1] / counts[-1] for key, counts in sums.items()}
