@@ -31,7 +31,7 @@ def test_with_one_comparison_a_subject_the_test_is_equation_2():
 
 def test_with_few_errors_the_test_is_mid_p():
     errors = stats.binom(5, 0.25)
-    assert inference.equal_rates_p(4 / 100, 100, 1 / 300, 300) == pytest.approx(2 * errors.sf(4) + errors.pmf(4))
+    assert inference.equal_rates_p(4 / 100, 100, 1 / 300, 300) == pytest.approx(errors.sf(4) + errors.pmf(4) / 2)
 
 
 def test_repeating_each_comparison_adds_no_evidence():
@@ -132,3 +132,24 @@ def test_sums_over_pairs_of_subjects_equal_brute_force(monkeypatch, source):
     people = [" ".join(sorted(two)) for two in zip(pairs.subject_a, pairs.subject_b, strict=True)]
     n, e = (pairs.score >= 0.3).groupby(people).agg(["size", "sum"]).to_numpy().T
     assert mg.verification_errors(c, "group", 0.3).tallies["FMR"]["x"].by_pair.tolist() == [n @ n, n @ e, e @ e]
+
+
+def test_single_comparisons_do_not_vouch_for_a_few_subjects_with_many():
+    a, b = two_groups(np.ones(500), np.arange(500) < 25, [100] * 3, [0] * 3)
+    assert effective_size(b, pooled_clustering([a, b])) == pytest.approx(3)
+    assert compare(a, b)["p"] > 0.5
+
+
+def test_a_group_whose_pairs_all_share_one_subject_counts_once():
+    samples, embeddings = world()
+    pairs = every_pair(samples, embeddings).query("group == 'y' or 'p0' in subject_a or 'p0' in subject_b")
+    errors = mg.verification_errors(mg.from_scores(samples, pairs), "group", 0.2)
+    assert errors.rates().query("metric == 'FMR'").effective_size.tolist()[0] == 1
+    assert errors.tests().p.notna().iloc[-1]
+    assert errors.sensitivity().subjects_needed.iloc[-1] > 0
+
+
+def test_identical_outcomes_in_the_same_subjects_are_within_the_margin():
+    same = Tally(np.column_stack([np.ones(200), np.arange(200) < 60]))
+    found = compare(same, same)
+    assert inference.verdict(found["ratio_low"], found["ratio_high"], found["p"]) == "within the margin"

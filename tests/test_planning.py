@@ -76,3 +76,28 @@ def test_studies_of_the_size_that_pilots_ask_for_are_just_sensitive_enough():
 
     reached = [sensitivity(sensitivity(400, seed).subjects_needed, 100 + seed).smallest_ratio for seed in range(5)]
     assert np.mean(reached) == pytest.approx(1.15, abs=0.02)
+
+
+def test_identification_asks_for_subjects_not_for_mated_searches():
+    def sensitivity(subjects, seed):
+        c = worlds.draw(worlds.Setting("", (int(subjects),) * 2, error_prone=0.3), np.random.default_rng(seed))
+        return mg.identification_errors(c, "group", 0.75).sensitivity(1.25).set_index("metric").loc["FNIR"]
+
+    reached = [sensitivity(sensitivity(200, seed).subjects_needed, 100 + seed).smallest_ratio for seed in range(4)]
+    assert np.mean(reached) == pytest.approx(1.25, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: mg.smallest_gap(0.05, 0, 100),
+        lambda: mg.smallest_gap(0.05, 100, 100, power=80),
+        lambda: mg.subjects_needed(5),
+        lambda: mg.subjects_needed(0.01, comparisons=5, within=20),
+        lambda: mg.fairness_measures([0.01, 0.03], [2, 5]),
+        lambda: mg.fairness_measures([0.01, 0.03], [0.1, 0.2, 0.3]),
+    ],
+)
+def test_percentages_and_impossible_sizes_are_refused(call):
+    with pytest.raises(mg.InputError):
+        call()

@@ -16,7 +16,7 @@ import numpy as np
 from matchgap.jackknife import jackknife_variance, mean_of, variance_uncertainty
 from matchgap.tally import Tally
 
-FEW_ERRING = 10  # clusters with errors; fewer cannot show how errors cluster
+FEW_ERRING = 10  # clusters with errors; fewer cannot show how errors cluster, and then each cluster counts once
 MOST_GAIN = 10  # two groups that happen to err on the very same subjects must not look infinitely precise
 
 
@@ -24,7 +24,7 @@ MOST_GAIN = 10  # two groups that happen to err on the very same subjects must n
 class Clustering:
     within: float = 0.0
     across: float = 0.0
-    assumed: bool = False  # too few errors to tell, so each cluster counts once
+    few_errors: bool = False
 
 
 def weights(tally: Tally) -> np.ndarray:
@@ -49,18 +49,30 @@ def excess(tally: Tally) -> np.ndarray:
     return np.where(weights(tally) > 0, parts, 0)
 
 
+def is_measurable(tally: Tally) -> bool:
+    """False if one subject is in every comparison, so that nothing shows how subjects vary."""
+    return bool(tally.by_subject[:, 0].max() < tally.count)
+
+
+def erring(tally: Tally, fewest_comparisons: int = 1) -> float:
+    """Roughly how many clusters have an error or, if those are scarcer, a success."""
+    comparisons, errors = tally.by_subject[tally.by_subject[:, 0] >= fewest_comparisons].T
+    return min(np.count_nonzero(errors), np.count_nonzero(comparisons - errors)) / tally.sides
+
+
 def pooled_clustering(tallies: Iterable[Tally]) -> Clustering:
     """The two correlations, estimated from all groups together."""
-    seen, scale, erring = np.zeros(2), np.zeros(2), 0.0
-    for tally in tallies:
-        if tally.present.sum() > tally.sides:
-            seen += tally.count**2 * excess(tally)
-            scale += tally.count**2 * tally.mean * (1 - tally.mean) * weights(tally)
-            comparisons, errors = tally.by_subject.T
-            # Near a rate of 1 it is the successes that are scarce.
-            erring += min(np.count_nonzero(errors), np.count_nonzero(comparisons - errors)) / tally.sides
+    tallies = [tally for tally in tallies if tally.count]
+    seen, scale, telling = np.zeros(2), np.zeros(2), 0.0
+    for tally in filter(is_measurable, tallies):
+        seen += tally.count**2 * excess(tally)
+        scale += tally.count**2 * tally.mean * (1 - tally.mean) * weights(tally)
+        telling += erring(tally, 2) * (weights(tally)[0] > 0)
     within, across = np.divide(seen.clip(min=0), scale, out=np.zeros(2), where=scale > 0)
-    return Clustering(within, across) if erring >= FEW_ERRING else Clustering(1, across, assumed=True)
+    # Errors in small clusters say little about large ones, and those in single comparisons nothing.
+    largest = max((weights(tally)[0] * tally.count for tally in tallies), default=0)
+    known = telling >= FEW_ERRING and scale[0] >= FEW_ERRING * largest / 2
+    return Clustering(within if known else 1, across, sum(map(erring, tallies)) < FEW_ERRING)
 
 
 def effective_size(tally: Tally, clustering: Clustering) -> float:
@@ -70,7 +82,7 @@ def effective_size(tally: Tally, clustering: Clustering) -> float:
     """
     if tally.count == 0:
         return np.nan
-    if tally.present.sum() <= tally.sides:
+    if not is_measurable(tally):
         return 1.0
     p = tally.mean
     own = excess(tally).clip(min=0).sum() / (p * (1 - p)) if 0 < p < 1 else 0
@@ -94,8 +106,8 @@ def interval_size(tally: Tally, clustering: Clustering) -> float:
 def paired_sizes(a: Tally, b: Tally, clustering: Clustering) -> tuple[float, float]:
     """Effective sizes for comparing two groups, corrected for the subjects who affect both."""
     gain = 1.0
-    if np.any(a.shares.any(axis=1) & b.shares.any(axis=1)) and not clustering.assumed:
+    if np.any(a.shares.any(axis=1) & b.shares.any(axis=1)) and not clustering.few_errors:
         apart = jackknife_variance(mean_of, a) + jackknife_variance(mean_of, b)
         together = jackknife_variance(lambda x, y: mean_of(x) - mean_of(y), a, b)
-        gain = min(apart / together, MOST_GAIN) if together > 0 else 1.0
+        gain = apart / max(together, apart / MOST_GAIN) if apart > 0 else 1.0
     return gain * effective_size(a, clustering), gain * effective_size(b, clustering)

@@ -54,11 +54,10 @@ def gallery_for(c: Comparisons, group: str, cohorts: dict[str, Cohort], kind: st
     return rows[np.unique(c.subject[rows], return_index=True)[1]]
 
 
-def searching_groups(c: Comparisons, groups: Groups) -> dict[str, int]:
+def searching_groups(groups: Groups) -> dict[str, int]:
     """Their numbers of subjects. The smallest sets the size for all, so a stray label must not be among them."""
-    sizes = {name: len(np.unique(c.subject[rows])) for name, rows in groups.cells.items()}
-    large = {name: size for name, size in sizes.items() if size >= FEWEST_SUBJECTS}
-    return large if len(large) >= 2 else sizes
+    large = {name: size for name, size in groups.subjects.items() if size >= FEWEST_SUBJECTS}
+    return large if len(large) >= 2 else groups.subjects
 
 
 def run_searches(
@@ -78,7 +77,7 @@ def run_searches(
     for kind in set(galleries) - set(GALLERIES):
         raise InputError(f"There is no gallery '{kind}'. {did_you_mean(kind, GALLERIES)}")
     groups, rng = Groups(c.samples, by), np.random.default_rng(seed)
-    sizes = searching_groups(c, groups)
+    sizes = searching_groups(groups)
     draws = [
         {name: draw_cohort(c, groups.cells[name], min(sizes.values()), rng) for name in sizes} for _ in range(repeats)
     ]

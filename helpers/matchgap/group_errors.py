@@ -35,6 +35,7 @@ class GroupErrors:
     groups: Groups
     tallies: Mapping[str, Mapping[str, Tally]]
     constants: Row = field(default_factory=dict)
+    drawn: int | None = None  # subjects of each cell that take part, if not all
 
     @cached_property
     def clustering(self) -> dict[str, Clustering]:
@@ -103,27 +104,23 @@ class GroupErrors:
 
     def sensitivity(self, margin: float = inference.MARGIN, power: float = POWER) -> pd.DataFrame:
         """The smallest gap that each comparison could have found, and the subjects it takes to find the margin."""
+        subjects = self.groups.pooled({name: self.drawn or count for name, count in self.groups.subjects.items()})
 
         def rows(cells: Mapping[str, Tally], clustering: Clustering) -> Iterable[Row]:
             for names, a, b in self.groups.compared(cells):
-                if a.count and b.count:
-                    rate = (a + b).mean
-                    gap = smallest_gap(rate, *paired_sizes(a, b, clustering), power)
-                    # A cluster's size, as met by the typical comparison.
-                    each = 1 + sum(weights(t)[0] * t.count**2 for t in (a, b)) / (a.count + b.count)
-                    design = {"comparisons": each, "within": clustering.within, "across": clustering.across}
-                    needed = np.nan
-                    if 0 < rate * margin < 1:
-                        needed = np.ceil(
-                            _unevenness(a, b) * subjects_needed(rate, margin, power, **design, impostor=a.sides == 2)
-                        )
-                    found = {"smallest_difference": gap, "smallest_ratio": 1 + gap / rate if rate else np.nan}
-                    yield names | {"rate": rate} | found | design | {"margin": margin, "subjects_needed": needed}
+                if a.count == 0 or b.count == 0:
+                    continue
+                rate, needed = (a + b).mean, np.nan
+                gap = smallest_gap(rate, *paired_sizes(a, b, clustering), power)
+                # A cluster's size, as met by the typical comparison.
+                each = 1 + sum(weights(t)[0] * t.count**2 for t in (a, b)) / (a.count + b.count)
+                design = {"comparisons": each, "within": min(clustering.within, 1), "across": min(clustering.across, 1)}
+                if 0 < rate * margin < 1:
+                    # Subjects who give uneven numbers of comparisons, or none, are worth less than even ones.
+                    worth = [t.by_subject[:, 0].sum() ** 2 / np.sum(t.by_subject[:, 0] ** 2) for t in (a, b)]
+                    uneven = np.mean([subjects[name] for name in names.values()] / np.array(worth))
+                    needed = np.ceil(uneven * subjects_needed(rate, margin, power, **design, impostor=a.sides == 2))
+                found = {"smallest_difference": gap, "smallest_ratio": 1 + gap / rate if rate else np.nan}
+                yield names | {"rate": rate} | found | design | {"margin": margin, "subjects_needed": needed}
 
         return self._table(rows)
-
-
-def _unevenness(*tallies: Tally) -> float:
-    """How many subjects like these it takes to match one in a design where all give equally many comparisons."""
-    counts = [tally.by_subject[tally.present, 0] for tally in tallies]
-    return float(np.mean([np.mean(n**2) / np.mean(n) ** 2 for n in counts]))

@@ -54,7 +54,9 @@ class Groups:
                 self.members |= pools
                 self.contrasts += combinations(pools, 2)
 
-        self.subject_count = samples["subject"].nunique()
+        subject = pd.factorize(samples["subject"])[0]
+        self.subject_count = int(subject.max()) + 1
+        self.subjects = {name: int(np.count_nonzero(np.bincount(subject[rows]))) for name, rows in self.cells.items()}
         self.cell_of = np.full(len(samples), -1)
         for number, members in enumerate(self.cells.values()):
             self.cell_of[members] = number

@@ -61,12 +61,13 @@ class Identification:
 
     @cached_property
     def errors(self) -> GroupErrors:
-        return GroupErrors(self.groups, self.tallies(), {"threshold": self.threshold, "rank": self.rank})
+        drawn = min(searching_groups(self.groups).values())
+        return GroupErrors(self.groups, self.tallies(), {"threshold": self.threshold, "rank": self.rank}, drawn)
 
     def rates(self) -> pd.DataFrame:
         table = self.errors.rates().rename(columns={"comparisons": "searches"})
         sizes = self.searches.groupby("group").gallery_size.max()
-        available = table.group.map(searching_groups(self.c, self.groups)).astype("Int64")
+        available = table.group.map(searching_groups(self.groups)).astype("Int64")
         return table.assign(gallery_size=table.group.map(sizes).astype("Int64"), available_subjects=available)
 
     def closed_set(self, rank: int) -> GroupErrors:

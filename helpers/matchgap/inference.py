@@ -41,11 +41,19 @@ def _score_z(p_a: float, n_a: float, p_b: float, n_b: float, ratio: float) -> fl
 
 
 def _mid_p_z(p_a: float, n_a: float, p_b: float, n_b: float, ratio: float) -> float:
-    """Given their sum, a's errors are binomial. The beta function extends its tails to fractional counts."""
-    errors_a, errors_b, share_a = n_a * p_a, n_b * p_b, ratio * n_a / (ratio * n_a + n_b)
-    at_least = special.betainc(errors_a, errors_b + 1, share_a) if errors_a else 1.0
-    more_than = special.betainc(errors_a + 1, errors_b, share_a) if errors_b else 0.0
-    return float(np.clip(-special.ndtri((at_least + more_than) / 2), -37, 37))
+    """Given their sum, a's errors are binomial. p is their chance to lie as far from expected, ties counting half."""
+    errors, share_a = n_a * p_a + n_b * p_b, ratio * n_a / (ratio * n_a + n_b)
+
+    def at_most(count: float) -> float:  # the beta function extends the binomial to fractional counts
+        return 0 if count <= -1 else 1 if count >= errors else special.betaincc(count + 1, errors - count, share_a)
+
+    def below(count: float) -> float:
+        return (at_most(count - 1) + at_most(count)) / 2
+
+    expected = errors * share_a
+    surplus = n_a * p_a - expected
+    p = below(expected - abs(surplus)) + 1 - below(expected + abs(surplus))
+    return float(-np.sign(surplus) * special.ndtri(np.clip(p, 1e-16, 1) / 2))
 
 
 def _is_skewed(p_a: float, n_a: float, p_b: float, n_b: float) -> bool:

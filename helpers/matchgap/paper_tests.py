@@ -85,8 +85,9 @@ def z_tests(rates: pd.DataFrame, contrasts: list[tuple[str, str]]) -> pd.DataFra
 
 def false_alarms(replicates: Iterable[int], runs: int = 4000, seed: int = 0) -> pd.DataFrame:
     """How often each test sees a difference among simulated groups of 2,000 that all have a TMR of 95%."""
-    rng, size, rows = np.random.default_rng(seed), 2000, []
+    size, rows = 2000, []
     for m in replicates:
+        rng = np.random.default_rng([seed, m])
         observed = rng.binomial(size, 0.95, (runs, 4)) / size
         resampled = rng.binomial(size, observed, (m, runs, 4)) / size
         means, sds = resampled.mean(axis=0), resampled.std(axis=0, ddof=1)

@@ -22,6 +22,8 @@ def chance_to_find(p_a: float, n_a: float, p_b: float, n_b: float) -> float:
 
 def smallest_gap(rate: float, size_a: float, size_b: float, power: float = POWER) -> float:
     """How far either group's rate must lie above the other's `rate` to be found. NaN if no gap would be."""
+    if not (0 <= rate <= 1 and min(size_a, size_b) > 0 and ALPHA < power < 1):
+        raise InputError("rate must be a fraction, power one above 0.05, and the sizes above 0.")
 
     def shortfall(gap: float) -> float:
         worse = rate + gap
@@ -49,8 +51,8 @@ def subjects_needed(
     """
     if not (0 < rate < 1 and 0 < rate * ratio < 1 and ratio != 1 and ALPHA < power < 1):
         raise InputError("rate and rate × ratio must be two different fractions, and power one above 0.05.")
-    if comparisons < 1 or min(within, across) < 0:
-        raise InputError("comparisons must be at least 1, and within and across at least 0.")
+    if not (comparisons >= 1 and 0 <= within <= 1 and 0 <= across <= 1):
+        raise InputError("comparisons must be at least 1, and within and across between 0 and 1.")
     per_cluster = (1 + (comparisons - 1) * within) / comparisons
 
     def shortfall(subjects: float) -> float:

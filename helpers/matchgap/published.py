@@ -61,7 +61,12 @@ def pairwise(number: int, replicates: int) -> pd.DataFrame:
         counts = [np.round([side["mean"] * side.comparisons, (1 - side["mean"]) * side.comparisons]) for side in (a, b)]
         equation_2 = inference.two_proportion_z(a["mean"], a.comparisons, b["mean"], b.comparisons)
         welch = {"recomputed_z": abs(z), "recomputed_freedom": freedom, "p_welch": 2 * stats.t.sf(abs(z), freedom)}
-        rows.append(row | welch | {"p": 2 * stats.norm.sf(abs(equation_2)), "p_fisher": stats.fisher_exact(counts)[1]})
+        error_a, error_b = (1 - side["mean"] if number == 3 else side["mean"] for side in (a, b))
+        low, high = inference.ratio_interval(error_a, a.comparisons, error_b, b.comparisons)
+        ratio = {"ratio": error_a / error_b, "ratio_low": low, "ratio_high": high}
+        rows.append(
+            row | welch | ratio | {"p": 2 * stats.norm.sf(abs(equation_2)), "p_fisher": stats.fisher_exact(counts)[1]}
+        )
     return pd.DataFrame(rows)
 
 
@@ -79,14 +84,14 @@ def anova() -> pd.DataFrame:
 
 
 def changed_scores(counts: tuple[int, ...] = (0, 12, 13)) -> pd.DataFrame:
-    """§5: Welch's test of Black against white under VeriFinger, once some white subjects' scores pass."""
-    black, white = (_tmr("VeriFinger").loc[group] for group in ("Black", "white"))
-    rows = []
-    for count in counts:
-        raised = white["mean"] + count / _subjects("D1", "white").sum()
-        z, freedom = paper_tests.welch(black["mean"], black.sd, raised, white.sd, paper_tests.REPLICATES)
-        rows.append((count, z, stats.t.isf(0.025, freedom)))
-    return pd.DataFrame(rows, columns=["changed", "z", "critical"]).assign(source="published")
+    """§5: VeriFinger's two significant gaps under Welch's test, once some of the second group's scores pass."""
+    rows, tmr = [], _tmr("VeriFinger")
+    for a, b in [("Black", "white"), ("Black male", "white male")]:
+        for count in counts:
+            raised = tmr["mean"][b] + count / _subjects("D1", b).sum()
+            z, freedom = paper_tests.welch(tmr["mean"][a], tmr.sd[a], raised, tmr.sd[b], paper_tests.REPLICATES)
+            rows.append((a, b, count, z, stats.t.isf(0.025, freedom)))
+    return pd.DataFrame(rows, columns=["group_a", "group_b", "changed", "z", "critical"]).assign(source="published")
 
 
 def hair_prevalence() -> pd.DataFrame:

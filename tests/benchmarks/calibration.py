@@ -108,7 +108,7 @@ def sample_size(runs):
     for rate, ratio, m, within in [(0.05, 1.5, 1, 0), (0.005, 1.6, 1, 0), (0.05, 1.25, 10, 0.2), (0.01, 3, 28, 0.3)]:
         n = mg.subjects_needed(rate, ratio, comparisons=m, within=within)
         found = rejections(runs, (n, n), (rate * ratio, rate), m, within)[0]
-        rows[f"FNMR {rate:.1%}, {ratio} times, {m} pairs a subject, correlation {within}"] = f"{n:,}", found
+        rows[f"FNMR {rate:.1%}, {ratio} times, {m} a subject, correlation {within}"] = f"{n:,}", found
     rng, rate, ratio, spread = np.random.default_rng(0), 0.002, 1.5, 0.5
     n = mg.subjects_needed(rate, ratio, across=rate * (1 + ratio) / 2 * spread**2, impostor=True)
     pairs = (impostor_pair(rng, n, (rate * ratio, rate), spread) for _ in range(runs))

@@ -29,6 +29,7 @@ class Setting:
     shared: bool = False  # every subject is in both groups
     own_threshold: bool = False  # set on the same data
     gap: float = 0.0  # the first group is noisier and more alike by this much
+    others_samples: int = 0  # a subject in the groups after the first, if different
     share_of_runs: float = 1.0
 
     @property
@@ -52,6 +53,15 @@ SETTINGS = [
     Setting("50 against 1,000, mixed", (50, 1000), **HARD),
     Setting("50 against 5,000, one pair each, rare errors", (50, 5000), samples=2, rare=True, share_of_runs=0.5),
     Setting("5,000, error-prone and resembling", (5000, 5000), 2, False, 0.3, 0.7, share_of_runs=0.2),
+    Setting(
+        "50 of 28 pairs against 1,000 of one",
+        (50, 1000),
+        8,
+        error_prone=0.4,
+        rare=True,
+        others_samples=2,
+        share_of_runs=0.5,
+    ),
     Setting("50, 100, 200 and 400, mixed", (50, 100, 200, 400), share_of_runs=0.5, **HARD),
 ]
 GAPS = [
@@ -67,7 +77,7 @@ def draw(setting, rng):
     people = setting.subjects[0] if setting.shared else sum(setting.subjects)
     person = np.arange(sum(setting.subjects)) % people
     group = np.repeat(np.arange(len(setting.subjects)), setting.subjects)
-    counts = np.full(len(person), setting.samples)
+    counts = np.where(group == 0, setting.samples, setting.others_samples or setting.samples)
     if setting.long_tailed:
         counts = np.ceil(0.8 * counts * rng.lognormal(0, 0.8, len(person))).clip(max=40).astype(int)
     subject, group = np.repeat(person, counts), np.repeat(group, counts)

@@ -20,7 +20,7 @@ def errors_among_poorest(pairs: pd.DataFrame) -> str:
     poorest = scored.quality <= scored.quality.quantile(0.2)
     text = f"Pairs with a quality score have {_errors(scored)}"
     if scored.error.any():
-        text += f"; the poorest {poorest.mean():.0%} of them hold {scored.error[poorest].sum():,}"
+        text += f", {scored.error[poorest].sum():,} of them in the poorest {poorest.mean():.0%} of pairs"
     if len(unscored):
         text += f". Pairs without one ({len(unscored):,}) have {_errors(unscored)}"
     return f"{text}."

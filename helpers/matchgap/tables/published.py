@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from matchgap.formatting import figures, fixed, p_value
+from matchgap.formatting import figures, fixed, p_value, ratio
 from matchgap.jackknife import ALPHA
 from matchgap.tables.layout import Cells, wide
 
@@ -47,6 +47,7 @@ def conclusions(table: pd.DataFrame) -> pd.DataFrame:
     }
     cells: Cells = {
         "significant in the paper": lambda r: r.rejected,
+        "ratio of error rates": ratio,
         "p by Eq. 2": lambda r: p_value(r.p),
         "p by Fisher's test": lambda r: p_value(r.p_fisher),
         "under Eq. 2": lambda r: outcomes[r.rejected, r.p < ALPHA],
@@ -68,7 +69,7 @@ def anova(table: pd.DataFrame) -> pd.DataFrame:
 
 def changed_scores(table: pd.DataFrame) -> pd.DataFrame:
     cells: Cells = {"|Z|": lambda r: fixed(r.z), "critical value": lambda r: fixed(r.critical)}
-    return wide(table.assign(changed=table.changed.astype(str) + " scores changed"), ["changed"], [], cells)
+    return wide(table.assign(changed=table.changed.astype(str) + " scores changed"), ["changed"], ["comparison"], cells)
 
 
 def hair_prevalence(table: pd.DataFrame) -> pd.DataFrame:
