@@ -161,7 +161,7 @@ def lfw(runs):
 def peers(runs):
     import peer_intervals
 
-    show("Coverage beside peers", peer_intervals.coverage(runs // 5))
+    show("Coverage beside peers", peer_intervals.coverage(runs // 10))
 
 
 if __name__ == "__main__":

@@ -14,10 +14,10 @@ import matchgap as mg
 import worlds
 from matchgap.comparisons import Pairs
 
-REPLICATES = 200
+REPLICATES = 100  # fairlearn takes seconds a run even so
 SETTINGS = [
     worlds.Setting("50, one genuine pair each", (50, 50), samples=2),
-    worlds.Setting("50, error-prone subjects", (50, 50), samples=5, error_prone=0.4),
+    worlds.Setting("50, error-prone subjects", (50, 50), samples=3, error_prone=0.4),
     worlds.Setting("50, mixed", (50, 50), **worlds.HARD),
 ]
 
