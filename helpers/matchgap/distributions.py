@@ -14,8 +14,9 @@ from matchgap.groups import By, Groups
 Histograms = Mapping[tuple[str, str], np.ndarray]  # counts by group and kind of score
 
 
-def histogram(c: Comparisons, scores: np.ndarray) -> np.ndarray:
-    return np.histogram(scores, len(c.edges) - 1, (c.edges[0], c.edges[-1]))[0]
+def from_each_edge(counts: np.ndarray) -> np.ndarray:
+    """How many of a histogram's scores lie at or above each of its edges."""
+    return np.r_[np.cumsum(counts[::-1])[::-1], 0]
 
 
 def densities(c: Comparisons, histograms: Histograms) -> pd.DataFrame:
@@ -42,7 +43,7 @@ def densities(c: Comparisons, histograms: Histograms) -> pd.DataFrame:
 def distributions_of(c: Comparisons, rows_by_group: Mapping[str, np.ndarray]) -> pd.DataFrame:
     histograms = {}
     for name, rows in rows_by_group.items():
-        histograms[name, "genuine"] = histogram(c, c.genuine.within(rows).scored().score)
+        histograms[name, "genuine"] = c.histogram(c.genuine.within(rows).scored().score)
         histograms[name, "impostor"] = c.impostor_histogram(rows)
     return densities(c, histograms)
 
@@ -58,11 +59,8 @@ def _curves(c: Comparisons, groups: Groups) -> dict[str, tuple[np.ndarray, np.nd
     for name, rows in groups.cells.items():
         impostor, genuine = c.impostor_histogram(rows), c.genuine.within(rows)
         if impostor.any() and len(genuine):
-            accepted = np.r_[np.cumsum(histogram(c, genuine.scored().score)[::-1])[::-1], 0]
-            curves[name] = (
-                np.r_[np.cumsum(impostor[::-1])[::-1], 0] / impostor.sum(),
-                1 - accepted / len(genuine),
-            )
+            accepted = from_each_edge(c.histogram(genuine.scored().score))
+            curves[name] = from_each_edge(impostor) / impostor.sum(), 1 - accepted / len(genuine)
     if not curves:
         raise NotApplicable("No group has both genuine and impostor pairs.")
     return curves

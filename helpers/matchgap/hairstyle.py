@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from matchgap.comparisons import Comparisons, Pairs
-from matchgap.distributions import densities, histogram
+from matchgap.distributions import densities
 from matchgap.errors import NotApplicable
 from matchgap.group_errors import GroupErrors
 from matchgap.groups import By, Groups
@@ -92,7 +92,7 @@ def pair_types(
         tallies = {}
         for count, label in enumerate(labels):
             pairs = every[side[every.a] + side[every.b] == count]
-            histograms[label, kind] = histogram(c, pairs.score)
+            histograms[label, kind] = c.histogram(pairs.score)
             tallies[label] = c.tally(pairs, c.sign * pairs.score, genuine=kind == "genuine")
         for label, tally in tallies.items():
             lead = jackknife_estimate(lambda x, y: c.sign * (mean_of(x) - mean_of(y)), tally, tallies["one of each"])

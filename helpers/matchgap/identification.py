@@ -131,12 +131,11 @@ def identify(
     seed: int = 0,
     galleries: tuple[str, ...] = ("paper",),
     repeats: int = REPEATS,
-    distractors: int | None = None,
 ) -> dict[str, Identification]:
     """Run the protocol on each kind of gallery. With no threshold, set one for FNIR = 0.1 on the first group."""
     if rank < 1 or repeats < 1:
         raise InputError(f"rank and repeats must be at least 1, not {rank} and {repeats}.")
-    searches = run_searches(c, by, galleries, max(rank, DEPTH), repeats, distractors, seed)
+    searches = run_searches(c, by, galleries, max(rank, DEPTH), repeats, seed=seed)
     parts = {kind: searches[searches.gallery == kind] for kind in galleries}
     if threshold is None:
         threshold = c.sign * threshold_at_fnir(parts[galleries[0]], rank, DEFAULT_FNIR)

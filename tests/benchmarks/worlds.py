@@ -8,7 +8,7 @@ from joblib import Parallel, delayed
 
 import matchgap as mg
 from matchgap import identification, verification
-from matchgap.distributions import histogram
+from matchgap.distributions import from_each_edge
 from matchgap.dprime import moment_sources
 from matchgap.groups import Groups
 
@@ -93,19 +93,15 @@ def draw(setting, rng):
 
 def error_curves(c, groups, found):
     """For each metric and group, errors at every histogram edge, then the number of trials."""
-
-    def above(counts):
-        return np.r_[np.cumsum(counts[::-1])[::-1], 0]
-
     curves, outcomes = {}, found.outcomes()
     for name, rows in groups.cells.items():
         genuine, impostor = c.genuine.within(rows).score, c.impostor_histogram(rows)
         hits = identification.hit_scores(outcomes["FNIR"][outcomes["FNIR"].group == name], found.rank)
         best = outcomes["FPIR"].best[outcomes["FPIR"].group == name].to_numpy()
-        curves["FNMR", name] = np.r_[len(genuine) - above(histogram(c, genuine)), len(genuine)]
-        curves["FMR", name] = np.r_[above(impostor), impostor.sum()]
-        curves["FNIR", name] = np.r_[len(hits) - above(histogram(c, hits)), len(hits)]
-        curves["FPIR", name] = np.r_[above(histogram(c, best)), len(best)]
+        curves["FNMR", name] = np.r_[len(genuine) - from_each_edge(c.histogram(genuine)), len(genuine)]
+        curves["FMR", name] = np.r_[from_each_edge(impostor), impostor.sum()]
+        curves["FNIR", name] = np.r_[len(hits) - from_each_edge(c.histogram(hits)), len(hits)]
+        curves["FPIR", name] = np.r_[from_each_edge(c.histogram(best)), len(best)]
     return curves
 
 

@@ -96,6 +96,10 @@ class Comparisons(ABC):
         visit = pd.factorize(self.samples["visit"].replace("", None))[0]  # -1 where unknown
         return pairs[(visit[pairs.a] != visit[pairs.b]) | (visit[pairs.a] < 0)]
 
+    def histogram(self, scores: np.ndarray) -> np.ndarray:
+        """Counts between `edges`."""
+        return np.histogram(scores, len(self.edges) - 1, (self.edges[0], self.edges[-1]))[0]
+
     def one_per_subject(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """One of `rows` at random for each subject among them."""
         shuffled = rng.permutation(rows)

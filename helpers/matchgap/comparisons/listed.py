@@ -105,8 +105,7 @@ class Listed(Comparisons):
         return self.tally(scored, genuine=False), len(attempted) - len(scored)
 
     def impostor_histogram(self, rows: np.ndarray) -> np.ndarray:
-        score = self.impostors.within(rows).scored().score
-        return np.histogram(score, len(self.edges) - 1, (self.edges[0], self.edges[-1]))[0]
+        return self.histogram(self.impostors.within(rows).scored().score)
 
     def impostor_moments(self, rows: np.ndarray) -> Tally:
         pairs = self.impostors.within(rows).scored()
