@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from onnx import TensorProto, helper
 from scipy.spatial.distance import cdist
 
 import matchgap as mg
@@ -74,3 +75,12 @@ def write_study(folder, text=STUDY, samples=None, embeddings=None):
     np.save(folder / "net.npy", made[1] if embeddings is None else embeddings)
     (folder / "study.toml").write_text(text)
     return folder / "study.toml"
+
+
+def onnx_file(folder, shape):
+    """A model whose embedding is its input."""
+    x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, size) for name, size in [("x", shape), ("y", None)])
+    graph = helper.make_graph([helper.make_node("Flatten", ["x"], ["y"])], "flatten", [x], [y])
+    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 13)])
+    (folder / "flat.onnx").write_bytes(model.SerializeToString())
+    return folder / "flat.onnx"

@@ -7,11 +7,14 @@ from numpy.typing import ArrayLike
 
 from matchgap.errors import InputError
 
+HAIR = 17  # among BiSeNet's labels
+
 
 @dataclass(frozen=True)
 class Masks:
     bits: np.ndarray  # one row of bytes per mask
     shape: tuple[int, int]
+    known: np.ndarray | None = None  # if not all are: the others are empty, and have no ratio
 
     @staticmethod
     def of(masks: "ArrayLike | Masks") -> "Masks":
@@ -31,7 +34,7 @@ class Masks:
         return len(self.bits)
 
     def __getitem__(self, rows: np.ndarray) -> "Masks":
-        return Masks(self.bits[rows], self.shape)
+        return Masks(self.bits[rows], self.shape, None if self.known is None else self.known[rows])
 
     @property
     def areas(self) -> np.ndarray:
@@ -40,10 +43,13 @@ class Masks:
     @property
     def ratios(self) -> np.ndarray:
         """The share of each image that is hair."""
-        return self.areas / np.prod(self.shape)
+        return np.where(True if self.known is None else self.known, self.areas / np.prod(self.shape), np.nan)
+
+    @property
+    def pixels(self) -> np.ndarray:
+        return np.unpackbits(self.bits, axis=1, count=np.prod(self.shape)).reshape(-1, *self.shape)
 
     def average(self) -> np.ndarray:
         """For each pixel, the share of masks that cover it."""
-        chunks = np.array_split(self.bits, len(self) // 4096 + 1)
-        covered = sum(np.unpackbits(x, axis=1, count=np.prod(self.shape)).sum(0, np.int32) for x in chunks)
-        return np.reshape(covered, self.shape) / len(self)
+        chunks = np.array_split(np.arange(len(self)), len(self) // 4096 + 1)
+        return sum(self[rows].pixels.sum(0, np.int32) for rows in chunks) / np.isfinite(self.ratios).sum()

@@ -21,6 +21,12 @@ def file_checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def stamp(path: Path) -> str:
+    """Changes when the file is written, and is far quicker to get than a checksum."""
+    status = path.stat()
+    return repr((str(path), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+
+
 def key_of(*parts: object) -> str:
     """A short name that changes whenever any part does."""
     digest = hashlib.sha256()

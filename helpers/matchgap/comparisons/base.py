@@ -24,6 +24,7 @@ class Comparisons(ABC):
     sign: int
     margin = 0.0  # bound on the error of the scores that `_candidates` gives
     distractor_count = 0
+    for_search: "Comparisons | None" = None  # what identification uses instead, if not every pair has a score
 
     def __init__(self, samples: pd.DataFrame) -> None:
         self.samples = samples

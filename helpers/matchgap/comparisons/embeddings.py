@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from matchgap.comparisons.base import BINS, Comparisons
 from matchgap.comparisons.metrics import METRICS, Cosine, dots
-from matchgap.comparisons.pairs import Pairs, in_order, spans
+from matchgap.comparisons.pairs import Pairs, in_order, same_subject_pairs
 from matchgap.comparisons.tiles import Tile, Tiles
 from matchgap.errors import InputError, did_you_mean
 from matchgap.storage import Arrays
@@ -85,9 +85,7 @@ class Embedded(Comparisons):
 
     @cached_property
     def same_subject(self) -> Pairs:
-        rows = np.arange(len(self.subject))
-        stops = np.searchsorted(self.subject, self.subject, side="right")
-        a, b = np.repeat(rows, stops - rows - 1), spans(rows + 1, stops)
+        a, b = same_subject_pairs(self.subject)
         return Pairs(a, b, *self.cache.get(lambda: (self.scores(a, b),), "same subject"))
 
     def impostor_counts(self, rows: np.ndarray) -> tuple[Tally, int]:

@@ -36,6 +36,12 @@ def spans(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
     return np.repeat(stops - np.cumsum(lengths), lengths) + np.arange(lengths.sum())
 
 
+def same_subject_pairs(subject: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Rows a < b with equal values in the sorted array `subject`."""
+    rows, stops = np.arange(len(subject)), np.searchsorted(subject, subject, side="right")
+    return np.repeat(rows, stops - rows - 1), spans(rows + 1, stops)
+
+
 @dataclass(frozen=True)
 class Pairs:
     """Rows a < b of the sample table, with a score that is higher for more alike and NaN for a failure."""

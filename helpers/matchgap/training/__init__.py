@@ -1,0 +1,1 @@
+"""Scripts that make the weights in data/models/. No analysis imports them."""
