@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Build the environment if needed, then run a study or the tests.
 #   ./run_all.sh [STUDY] [--out DIR] [--only 03,06] [--quick]
+#   ./run_all.sh init|check|example|notebooks ...
 #   ./run_all.sh --test [pytest arguments]
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
@@ -24,12 +25,20 @@ install() {
 }
 
 if [[ ${1:-} == --test ]]; then
-  install "[dev]"
+  install "[dev,images]"
   cd "$root"
   exec "$venv/bin/python" -m pytest "${@:2}"
 fi
 
-install ""
+# Only studies that start from images need torch and the like.
+extras=""
+for word in "$@"; do
+  if [[ $word == open ]] || { [[ -f $word ]] && grep -Eq '^[[:space:]]*modality' "$word"; }; then
+    extras="[images]"
+  fi
+done
+install "$extras"
+case ${1:-} in init | check | example | notebooks) exec "$venv/bin/matchgap" "$@" ;; esac
 if (($# == 0)); then
   set -- --out "$root/figures" --refresh-notebooks
 fi

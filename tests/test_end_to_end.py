@@ -81,7 +81,7 @@ def test_minex_agrees_with_its_known_counts(real_data, tmp_path):
         "index": 49.0,
         "little": 35.6,
     }
-    assert "FNMR: differs; little over index is 1.7" in report
+    assert "more often for little than for index: 36% against 21.2%, a ratio of 1.7" in report
     assert "No data set in this study has hair masks" in report
     assert sorted(path.name for path in (tmp_path / "notebooks").iterdir()) == NOTEBOOKS
 

@@ -61,7 +61,7 @@ def test_names_that_look_like_comments_or_quotes_are_names(tmp_path):
 def test_scores_keep_every_digit(tmp_path):
     scores = np.random.default_rng(0).random(500)
     pd.DataFrame({"sample_a": "a", "sample_b": "b", "score": scores}).to_csv(tmp_path / "pairs.csv", index=False)
-    assert readers.read_scores(tmp_path / "pairs.csv").score.tolist() == scores.tolist()
+    assert readers.read_scores(tmp_path / "pairs.csv").pairs.score.tolist() == scores.tolist()
 
 
 def refusal(study, capsys, *options):

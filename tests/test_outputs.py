@@ -11,10 +11,12 @@ from matchgap import cli, runner
 
 
 def write_notebook(path, body=""):
-    parameters = nbformat.v4.new_code_cell('study = out = cache = ""\nquick = False', metadata={"tags": ["parameters"]})
+    parameters = nbformat.v4.new_code_cell(
+        'study = out = cache = ""\nquick = show_samples = False', metadata={"tags": ["parameters"]}
+    )
     code = f"""from pathlib import Path
 {body}
-Path(out).mkdir()
+Path(out).mkdir(parents=True)
 for name in ("{path.stem}.txt", "shared.txt"):
     Path(out, name).write_text("{path.stem}")"""
     cells = [parameters, nbformat.v4.new_code_cell(code)]

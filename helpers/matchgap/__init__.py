@@ -8,6 +8,8 @@ _HOMES = {
     "InputError": "errors",
     "from_embeddings": "comparisons",
     "from_scores": "comparisons",
+    "from_candidates": "candidates",
+    "set_alpha": "level",
     "error_rates": "verification",
     "compare_groups": "verification",
     "dprime_gaps": "dprime",

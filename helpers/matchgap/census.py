@@ -29,6 +29,15 @@ def pair_counts(c: Comparisons, by: By) -> pd.DataFrame:
     return pd.DataFrame(table, columns=columns)
 
 
+def image_failures(samples: pd.DataFrame, by: By, reasons: pd.Series) -> pd.DataFrame:
+    """Each cell's images by what became of them."""
+    outcomes = reasons.fillna("used")
+    kinds = ["used", *sorted(set(reasons.dropna()))]
+    cells = Groups(samples, by).cells
+    rows = [(name, kind, (outcomes.iloc[rows] == kind).sum()) for name, rows in cells.items() for kind in kinds]
+    return pd.DataFrame(rows, columns=["group", "outcome", "images"])
+
+
 def left_out(c: Comparisons, by: By) -> pd.DataFrame:
     """What some analysis cannot use, and what becomes of it."""
     groups, samples = Groups(c.samples, by), c.samples

@@ -10,9 +10,10 @@ import nbformat
 import papermill
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
+from nbconvert.preprocessors import ClearOutputPreprocessor
 from nbformat import NotebookNode
 
-from matchgap.errors import NotebookFailed
+from matchgap.errors import InputError, NotebookFailed
 
 
 class OwnInterpreter(AsyncKernelManager):
@@ -23,11 +24,19 @@ class OwnInterpreter(AsyncKernelManager):
 
 
 def read(path: Path) -> NotebookNode:
-    return nbformat.read(path, as_version=4)
+    try:
+        return nbformat.read(path, as_version=4)
+    except ValueError:
+        raise InputError(f"{path} is not a whole notebook.") from None
 
 
 def sources(path: Path) -> list[str]:
     return [cell.source for cell in read(path).cells]
+
+
+def without_outputs(path: Path) -> bytes:
+    notebook = ClearOutputPreprocessor().preprocess(read(path), {})[0]
+    return (nbformat.writes(notebook) + "\n").encode()
 
 
 def execute(path: Path, scratch: Path, parameters: dict[str, object], shown: dict[str, object]) -> bytes:

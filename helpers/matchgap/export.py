@@ -29,4 +29,4 @@ def as_latex(shaped: pd.DataFrame, caption: str) -> str:
     """A tabular for the booktabs package, under a comment that says what it is."""
     styler = shaped.style.format(escape="latex").format_index(escape="latex").format_index(escape="latex", axis=1)
     tabular = styler.to_latex(hrules=True, multirow_align="naive", multicol_align="l")
-    return f"% {caption}\n{tabular.translate(str.maketrans(LATEX_SYMBOLS))}"
+    return f"% {' '.join(caption.split())}\n{tabular.translate(str.maketrans(LATEX_SYMBOLS))}"

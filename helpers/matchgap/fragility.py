@@ -11,7 +11,7 @@ from matchgap import inference
 from matchgap.clustering import Clustering, paired_sizes, pooled_clustering
 from matchgap.comparisons import Comparisons
 from matchgap.groups import By, Groups
-from matchgap.jackknife import ALPHA
+from matchgap.level import alpha
 from matchgap.paper_tests import REPLICATES, bootstrap_tmr, welch
 from matchgap.tally import Tally
 
@@ -21,7 +21,7 @@ def changes_for_welch(worse: Sequence[float], other: Sequence[float], pairs: int
     z, freedom = welch(other[0], other[1], worse[0], worse[1], REPLICATES)
     if np.isnan(z):
         return np.nan
-    surplus = 1 - stats.t.isf(ALPHA / 2, freedom) / z if z > 0 else 0
+    surplus = 1 - stats.t.isf(alpha() / 2, freedom) / z if z > 0 else 0
     return math.ceil((other[0] - worse[0]) * surplus * pairs) if surplus > 0 else 0
 
 
@@ -30,7 +30,7 @@ def changes_for_subject_test(worse: Tally, other: Tally, clustering: Clustering)
     size_worse, size_other = paired_sizes(worse, other, clustering)
     changes = 0
     while (rate := (worse.total[1] - changes) / worse.count) > other.mean:
-        if inference.equal_rates_p(rate, size_worse, other.mean, size_other) >= ALPHA:
+        if inference.equal_rates_p(rate, size_worse, other.mean, size_other) >= alpha():
             break
         changes += 1
     return changes

@@ -12,7 +12,7 @@ from matchgap import inference
 from matchgap.clustering import Clustering, interval_size, paired_sizes, pooled_clustering, weights
 from matchgap.errors import InputError, NotApplicable
 from matchgap.groups import Groups
-from matchgap.jackknife import ALPHA
+from matchgap.level import alpha
 from matchgap.measures import fairness_measures
 from matchgap.power import POWER, smallest_gap, subjects_needed
 from matchgap.tally import Tally
@@ -67,13 +67,16 @@ class GroupErrors:
             raise InputError(f"The margin is a ratio of rates above 1, such as 1.25, not {margin}.")
 
         def rows(cells: Mapping[str, Tally], clustering: Clustering) -> Iterable[Row]:
-            found = [names | inference.compare_rates(a, b, clustering) for names, a, b in self.groups.compared(cells)]
+            found = [
+                names | {"rate_a": a.mean, "rate_b": b.mean} | inference.compare_rates(a, b, clustering)
+                for names, a, b in self.groups.compared(cells)
+            ]
             for row, p_holm in zip(found, inference.holm(row["p"] for row in found), strict=True):
                 verdict = inference.verdict(row["ratio_low"], row["ratio_high"], p_holm, margin)
                 yield row | {"p_holm": p_holm, "margin": margin, "verdict": verdict}
 
         estimates = ["difference", "low", "high", "ratio", "ratio_low", "ratio_high", "p", "p_holm"]
-        columns = ["metric", *self.constants, "group_a", "group_b", *estimates, "margin", "verdict"]
+        columns = ["metric", *self.constants, "group_a", "group_b", *estimates, "margin", "verdict", "rate_a", "rate_b"]
         return self._table(rows).reindex(columns=columns)
 
     def overall(self) -> pd.DataFrame:
@@ -91,14 +94,14 @@ class GroupErrors:
             observed.append(rate)
             drawn.append(rng.beta(rate * size + 0.5, (1 - rate) * size + 0.5, (DRAWS, len(rate))))
             # Noise only ever looks unfair, so the draws never reach equality, even where the data allow it.
-            fairest.append(drawn[-1] if p[metric] < ALPHA else np.ones_like(drawn[-1]))
+            fairest.append(drawn[-1] if p[metric] < alpha() else np.ones_like(drawn[-1]))
         rows = []
         for (name, value), *draws in zip(
             fairness_measures(*observed).items(),
             *(fairness_measures(*x).values() for x in (drawn, fairest)),
             strict=True,
         ):
-            ends = np.quantile(draws, [ALPHA / 2, 1 - ALPHA / 2], axis=1)
+            ends = np.quantile(draws, [alpha() / 2, 1 - alpha() / 2], axis=1)
             rows.append((name, float(value), np.fmin(ends.min(), value), np.fmax(ends.max(), value)))
         return pd.DataFrame(rows, columns=["measure", "value", "low", "high"]).assign(**self.constants)
 

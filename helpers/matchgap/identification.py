@@ -6,13 +6,14 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from matchgap.candidates import GIVEN, CandidateLists
 from matchgap.comparisons import Comparisons
 from matchgap.errors import InputError, NotApplicable
 from matchgap.galleries import DEPTH, REPEATS, run_searches, searching_groups
 from matchgap.group_errors import GroupErrors, tallies_by_cell
 from matchgap.groups import By, Groups
 from matchgap.tally import Tally
-from matchgap.verification import choose_threshold, errors_allowed
+from matchgap.verification import checked_threshold, errors_allowed
 
 DEFAULT_FNIR = 0.1
 RANK = 5
@@ -22,11 +23,16 @@ RANK = 5
 class Identification:
     """Searches of one kind of gallery, judged at a threshold (on the matcher's scale) and a rank."""
 
-    c: Comparisons
+    c: Comparisons | CandidateLists
     groups: Groups
     searches: pd.DataFrame
     threshold: float
     rank: int
+
+    @property
+    def is_given(self) -> bool:
+        """Whether a system ran the searches itself, once, on its own gallery."""
+        return isinstance(self.c, CandidateLists)
 
     def outcomes(self) -> dict[str, pd.DataFrame]:
         """The searches that count towards each metric, with whether each erred."""
@@ -54,21 +60,26 @@ class Identification:
             return tally
         probe, entry = outcomes.subject[alone].to_numpy(), outcomes.nearest[alone].to_numpy()
         enrolled = every.mated | ((every.gallery == "paper") & (every.group != group))
-        exposure = np.bincount(every.subject[enrolled], minlength=size)
+        subjects = self.c.enrolled if isinstance(self.c, CandidateLists) else every.subject[enrolled]
+        exposure = np.bincount(subjects, minlength=size)
         as_entry = np.bincount(entry, minlength=size) - len(entry) * exposure / exposure.sum()
         each = np.unique(probe * size + entry, return_counts=True)[1]
         return replace(tally, as_entry=as_entry, by_pair=np.array([0, 0, each @ each]))
 
     @cached_property
     def errors(self) -> GroupErrors:
-        drawn = min(searching_groups(self.groups).values())
+        drawn = None if self.is_given else min(searching_groups(self.groups).values())
         return GroupErrors(self.groups, self.tallies(), {"threshold": self.threshold, "rank": self.rank}, drawn)
 
     def rates(self) -> pd.DataFrame:
         table = self.errors.rates().rename(columns={"comparisons": "searches"})
         sizes = self.searches.groupby("group").gallery_size.max()
-        available = table.group.map(searching_groups(self.groups)).astype("Int64")
-        return table.assign(gallery_size=table.group.map(sizes).astype("Int64"), available_subjects=available)
+        available = table.group.map(self.groups.subjects if self.is_given else searching_groups(self.groups)).astype(
+            "Int64"
+        )
+        return table.assign(
+            gallery_size=table.group.map(sizes).astype("Int64"), available_subjects=available, given=self.is_given
+        )
 
     def closed_set(self, rank: int) -> GroupErrors:
         """With no threshold, FNIR is the share of mates outside the rank: one minus the TPIR."""
@@ -86,6 +97,8 @@ class Identification:
 
     def fpir_by_repeat(self) -> pd.DataFrame:
         """The paper's Table 5: each cell's mean FPIR and its deviation over the repeats."""
+        if self.is_given:
+            raise NotApplicable("Candidate lists come from one gallery, with no repeats.")
         rates = self.outcomes()["FPIR"].groupby(["group", "repeat"]).error.mean()
         summary = rates.groupby("group").agg(mean="mean", sd="std", replicates="size")
         return summary.reindex(pd.Index(self.groups.cells, name="group")).reset_index()
@@ -116,6 +129,8 @@ def hit_scores(mated: pd.DataFrame, rank: int) -> np.ndarray:
 def threshold_at_fnir(searches: pd.DataFrame, rank: int, fnir: float) -> float:
     """The strictest floor that keeps the first group's FNIR within the target, or as near as rank allows."""
     mated = searches[searches.mated]
+    if mated.empty:
+        raise NotApplicable("No search has a mate to set an FNIR on. Give a threshold.")
     hits = hit_scores(mated[mated.group == mated.group.iloc[0]], rank)
     reachable = hits[errors_allowed(fnir, len(hits)) :]
     if not np.isfinite(reachable).any():
@@ -124,7 +139,7 @@ def threshold_at_fnir(searches: pd.DataFrame, rank: int, fnir: float) -> float:
 
 
 def identify(
-    c: Comparisons,
+    c: Comparisons | CandidateLists,
     by: By,
     threshold: float | None = None,
     rank: int = RANK,
@@ -135,16 +150,20 @@ def identify(
     """Run the protocol on each kind of gallery. With no threshold, set one for FNIR = 0.1 on the first group."""
     if rank < 1 or repeats < 1:
         raise InputError(f"rank and repeats must be at least 1, not {rank} and {repeats}.")
-    searches = run_searches(c, by, galleries, max(rank, DEPTH), repeats, seed=seed)
+    if isinstance(c, CandidateLists):
+        searches, galleries = c.searches(Groups(c.samples, by)), (GIVEN,)
+    else:
+        c = c.for_search or c
+        searches = run_searches(c, by, galleries, max(rank, DEPTH), repeats, seed=seed)
     parts = {kind: searches[searches.gallery == kind] for kind in galleries}
     if threshold is None:
         threshold = c.sign * threshold_at_fnir(parts[galleries[0]], rank, DEFAULT_FNIR)
-    groups, threshold = Groups(c.samples, by), choose_threshold(c, by, threshold, None)
+    groups, threshold = Groups(c.samples, by), checked_threshold(threshold)
     return {kind: Identification(c, groups, part, threshold, rank) for kind, part in parts.items()}
 
 
 def identification_rates(
-    c: Comparisons,
+    c: Comparisons | CandidateLists,
     by: By,
     threshold: float | None = None,
     rank: int = RANK,
@@ -153,11 +172,12 @@ def identification_rates(
     repeats: int = REPEATS,
 ) -> pd.DataFrame:
     """FPIR and FNIR of each group, with subject-aware intervals."""
-    return identify(c, by, threshold, rank, seed, (gallery,), repeats)[gallery].rates()
+    [found] = identify(c, by, threshold, rank, seed, (gallery,), repeats).values()
+    return found.rates()
 
 
 def identification_errors(
-    c: Comparisons,
+    c: Comparisons | CandidateLists,
     by: By,
     threshold: float | None = None,
     rank: int = RANK,
@@ -166,13 +186,14 @@ def identification_errors(
     repeats: int = REPEATS,
 ) -> GroupErrors:
     """Each group's false positives and false negatives, for tests, summary measures and sample sizes."""
-    return identify(c, by, threshold, rank, seed, (gallery,), repeats)[gallery].errors
+    [found] = identify(c, by, threshold, rank, seed, (gallery,), repeats).values()
+    return found.errors
 
 
 def growth(common: Identification, seed: int = 0) -> pd.DataFrame:
     """FPIR on the common gallery as a hundredth, a tenth and all of the distractors join it."""
     c, tables = common.c, []
-    if c.distractor_count == 0:
+    if isinstance(c, CandidateLists) or c.distractor_count == 0:
         raise NotApplicable("There are no distractors to grow the gallery with.")
     for count in sorted({0, c.distractor_count // 100, c.distractor_count // 10}):
         searches = run_searches(c, common.groups.by, ["common"], 2, distractors=count, seed=seed)

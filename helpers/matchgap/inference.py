@@ -8,7 +8,7 @@ from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
 from matchgap.clustering import Clustering, effective_size, paired_sizes
-from matchgap.jackknife import ALPHA
+from matchgap.level import alpha
 from matchgap.tally import Tally
 
 MARGIN = 1.25
@@ -19,7 +19,7 @@ def rate_interval(rate: float, size: float) -> tuple[float, float]:
     """Clopper-Pearson."""
     if np.isnan(size):
         return np.nan, np.nan
-    low, high = proportion_confint(rate * size, size, ALPHA, method="beta")
+    low, high = proportion_confint(rate * size, size, alpha(), method="beta")
     return float(low), float(high)
 
 
@@ -81,7 +81,7 @@ def ratio_interval(p_a: float, n_a: float, p_b: float, n_b: float) -> tuple[floa
 
     def end(side: int) -> float:
         def beyond(log_ratio: float) -> float:
-            return side * z(p_a, n_a, p_b, n_b, np.exp(log_ratio)) - special.ndtri(ALPHA / 2)
+            return side * z(p_a, n_a, p_b, n_b, np.exp(log_ratio)) - special.ndtri(alpha() / 2)
 
         # With next to no errors in one group, no ratio on that side can be rejected.
         return float(np.exp(optimize.brentq(beyond, -25, 25) if beyond(25 * side) < 0 else side * np.inf))
@@ -94,7 +94,7 @@ def compare_rates(a: Tally, b: Tally, clustering: Clustering) -> dict[str, float
     if a.count == 0 or b.count == 0:
         return dict.fromkeys(["difference", "low", "high", "ratio", "ratio_low", "ratio_high", "p"], np.nan)
     n_a, n_b = paired_sizes(a, b, clustering)
-    low, high = confint_proportions_2indep(a.mean * n_a, n_a, b.mean * n_b, n_b, "newcomb", alpha=ALPHA)
+    low, high = confint_proportions_2indep(a.mean * n_a, n_a, b.mean * n_b, n_b, "newcomb", alpha=alpha())
     ratio_low, ratio_high = ratio_interval(a.mean, n_a, b.mean, n_b)
     return {
         "difference": a.mean - b.mean,
@@ -111,7 +111,7 @@ def verdict(ratio_low: float, ratio_high: float, p_holm: float, margin: float = 
     """The first that holds. A gap can be both real and too small to matter."""
     if 1 / margin <= ratio_low and ratio_high <= margin:
         return "within the margin"
-    return "differs" if p_holm < ALPHA else "too little data"
+    return "differs" if p_holm < alpha() else "too little data"
 
 
 def all_rates_equal(tallies: Sequence[Tally], clustering: Clustering) -> dict[str, float]:

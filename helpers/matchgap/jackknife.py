@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
+from matchgap.level import alpha
 from matchgap.tally import Tally
 
-ALPHA = 0.05
 Statistic = Callable[..., np.ndarray]  # of one array of totals per tally
 
 
@@ -51,5 +51,5 @@ def jackknife_estimate(statistic: Statistic, *tallies: Tally) -> Estimate:
         # Satterthwaite: a variance that rests on a few subjects has few degrees of freedom.
         steadiness = 2 * parts.sum() ** 2 / (len(parts) * parts.var())
         freedom, error = np.fmin(steadiness, min(tally.present.sum() for tally in tallies) - 1), np.sqrt(parts.sum())
-        reach = stats.t.isf(ALPHA / 2, freedom) * error
+        reach = stats.t.isf(alpha() / 2, freedom) * error
         return Estimate(value, value - reach, value + reach, 2 * stats.t.sf(abs(value) / error, freedom))

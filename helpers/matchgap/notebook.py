@@ -8,11 +8,14 @@ from typing import TypeVar
 
 import pandas as pd
 
+from matchgap import level
+from matchgap.dataset import Dataset
 from matchgap.errors import NotApplicable
 from matchgap.formatting import listed, slug
+from matchgap.matcher import Matcher
 from matchgap.page import Page
 from matchgap.plots import style
-from matchgap.study import Dataset, Matcher, Study
+from matchgap.study import Study
 
 Item = TypeVar("Item", Dataset, Matcher)
 Result = TypeVar("Result")
@@ -23,11 +26,13 @@ def _labelled(table: pd.DataFrame, labels: dict[str, str]) -> pd.DataFrame:
 
 
 class Run(Page):
-    def __init__(self, number: str, study: str, out: str, cache: str, quick: bool) -> None:
+    def __init__(self, number: str, study: str, out: str, cache: str, quick: bool, show_samples: bool = False) -> None:
         super().__init__(number, out, quick)
         warnings.filterwarnings("ignore", "One embedding is under|An FMR of")  # the notebooks say so themselves
-        self.study = Study(study, Path(cache), quick)
-        self.datasets, self.matchers = self.study.datasets, self.study.matchers
+        self.study = Study(study, Path(cache), quick, show_samples)
+        level.set_alpha(self.study.settings.alpha)
+        self.level, self.settings = level.confidence(), self.study.settings
+        self.datasets, self.matchers, self.searchers = self.study.datasets, self.study.matchers, self.study.searchers
         self.seed, self.margin = self.study.seed, self.study.settings.margin
         self.colours = style.colours_for(name for data in self.datasets for name in data.groups.cells)
 

@@ -27,6 +27,12 @@ def _html(markup: str, text: str) -> dict[str, str]:
     return {"text/html": f'<div class="tex2jax_ignore mathjax_ignore">{markup}</div>', "text/plain": text}
 
 
+def _remarks(table: pd.DataFrame) -> list[str]:
+    """What a study says must stand beside its numbers or pictures."""
+    columns = table.columns.intersection(["caveat", "credit"])
+    return [text.rstrip(".") for column in columns for text in table[column].dropna().unique()]
+
+
 class Page:
     """Given an empty table, its methods do nothing. Any other needs a `source` column."""
 
@@ -44,7 +50,9 @@ class Page:
     def _named_parts(self, name: str, table: pd.DataFrame) -> Iterator[tuple[str, str, pd.DataFrame]]:
         for ending, part in self.parts(table):
             if len(part):
-                source = ". ".join(SOURCES[source] for source in part.source.unique()) + ". Quick run" * self.quick
+                source = ". ".join(
+                    [*map(SOURCES.__getitem__, part.source.unique()), *_remarks(part), *["Quick run"] * self.quick]
+                )
                 yield f"{self.number}_{name}{ending}", source, part
 
     def save(self, name: str, table: pd.DataFrame) -> None:
@@ -56,7 +64,7 @@ class Page:
         for stem, source, part in self._named_parts(name, table):
             shaped, text = shape(part), f"{caption}. {source}."
             write_atomically(self.out / "tables" / f"{stem}.tex", export.as_latex(shaped, text).encode())
-            markup = f"<p><b>{escape(caption)}.</b> {source}.</p>{shaped.to_html(border=0)}"
+            markup = f"<p><b>{escape(caption)}.</b> {escape(source)}.</p>{shaped.to_html(border=0)}"
             display(_html(markup, text), raw=True)
 
     def figure(self, name: str, title: str, draw: Callable[..., Figure], table: pd.DataFrame, **options: Any) -> None:
@@ -70,7 +78,7 @@ class Page:
     def note(self, sentence: str) -> None:
         display(_html(f"<p>{escape(sentence)}</p>", sentence), raw=True)
 
-    def _findings(self, finding: Finding, table: pd.DataFrame, heading: str = "") -> dict[str, str] | None:
+    def _findings(self, finding: Finding, table: pd.DataFrame) -> dict[str, str] | None:
         keys = list(table.columns.intersection(["dataset", "matcher"]))
         parts = table.groupby(keys, sort=False) if len(table) else []
         lines = {f"{', '.join(key)} ({part.source.iloc[0]})": finding(part) for key, part in parts}
@@ -79,24 +87,25 @@ class Page:
             lines = {f"All {len(lines)} ({listed(table.source.unique())})": next(iter(lines.values()))}
         items = "".join(f"<li><b>{escape(name)}.</b> {escape(sentence)}</li>" for name, sentence in lines.items())
         text = "\n".join(f"{name}. {sentence}" for name, sentence in lines.items())
-        return _html(f"{heading}<ul>{items}</ul>", text) if lines else None
+        remarks = "".join(f"<p><small>{escape(remark)}.</small></p>" for remark in _remarks(table))
+        return _html(f"<ul>{items}</ul>{remarks}", text) if lines else None
 
     def say(self, finding: Finding, table: pd.DataFrame) -> None:
         """A sentence for each data set or matcher."""
         if sentences := self._findings(finding, table):
             display(sentences, raw=True)
 
-    def answer(self, finding: Finding, table: pd.DataFrame) -> None:
-        """As `say`, but at the top of the notebook."""
-        if sentences := self._findings(finding, table, "<p><b>In this study</b></p>"):
-            self._answer.update(sentences, raw=True)
+    def answer(self, finding: Finding, table: pd.DataFrame, summary: str = "background") -> None:
+        """As `say`, but at the top of the notebook, and in the part `summary` of the report's summary."""
+        if sentences := self._findings(finding, table):
+            self._answer.update(sentences, raw=True, metadata={"summary": summary})
         else:
-            self.headline("This study has too little data to answer the question.")
+            self.headline("This study has too little data to answer the question.", "unanswered")
 
-    def headline(self, sentence: str) -> None:
-        self._answer.update(_html(f"<p>{escape(sentence)}</p>", sentence), raw=True)
+    def headline(self, sentence: str, summary: str | None = None) -> None:
+        self._answer.update(_html(f"<p>{escape(sentence)}</p>", sentence), raw=True, metadata={"summary": summary})
 
     def stop(self, sentence: str) -> NoReturn:
         """End a notebook that has nothing to say about this study. papermill takes it as success."""
-        self.headline(sentence)
+        self.headline(sentence, "unanswered")
         raise SystemExit(0)

@@ -13,7 +13,7 @@ from matchgap.comparisons import Comparisons
 from matchgap.errors import NotApplicable
 from matchgap.groups import By, Groups
 from matchgap.inference import rate_interval, two_proportion_z
-from matchgap.jackknife import ALPHA
+from matchgap.level import DEFAULT_ALPHA
 
 REPLICATES = 10
 
@@ -100,5 +100,5 @@ def false_alarms(replicates: Iterable[int], runs: int = 4000, seed: int = 0) -> 
             "Eq. 2": 2 * stats.norm.sf([abs(two_proportion_z(a, size, b, size)) for a, b in observed[:, :2]]),
         }
         for test, p in p_values.items():
-            rows.append((test, m, np.mean(p < ALPHA), *rate_interval(np.mean(p < ALPHA), runs)))
+            rows.append((test, m, np.mean(p < DEFAULT_ALPHA), *rate_interval(np.mean(p < DEFAULT_ALPHA), runs)))
     return pd.DataFrame(rows, columns=["test", "replicates", "rate", "low", "high"]).assign(source="simulated")

@@ -7,7 +7,7 @@ from scipy import optimize, special
 
 from matchgap.errors import InputError
 from matchgap.inference import MARGIN
-from matchgap.jackknife import ALPHA
+from matchgap.level import alpha
 
 POWER = 0.8
 
@@ -15,15 +15,15 @@ POWER = 0.8
 def chance_to_find(p_a: float, n_a: float, p_b: float, n_b: float) -> float:
     """The power of Eq. 2 at effective sizes n, when the true rates are p."""
     pooled = (n_a * p_a + n_b * p_b) / (n_a + n_b)
-    critical = -special.ndtri(ALPHA / 2) * np.sqrt(pooled * (1 - pooled) * (1 / n_a + 1 / n_b))
+    critical = -special.ndtri(alpha() / 2) * np.sqrt(pooled * (1 - pooled) * (1 / n_a + 1 / n_b))
     spread = np.sqrt(p_a * (1 - p_a) / n_a + p_b * (1 - p_b) / n_b)
     return float(special.ndtr((abs(p_a - p_b) - critical) / spread))
 
 
 def smallest_gap(rate: float, size_a: float, size_b: float, power: float = POWER) -> float:
     """How far either group's rate must lie above the other's `rate` to be found. NaN if no gap would be."""
-    if not (0 <= rate <= 1 and min(size_a, size_b) > 0 and ALPHA < power < 1):
-        raise InputError("rate must be a fraction, power one above 0.05, and the sizes above 0.")
+    if not (0 <= rate <= 1 and min(size_a, size_b) > 0 and alpha() < power < 1):
+        raise InputError("rate must be a fraction, power one above alpha, and the sizes above 0.")
 
     def shortfall(gap: float) -> float:
         worse = rate + gap
@@ -49,8 +49,8 @@ def subjects_needed(
     Each subject gives `comparisons`, or each pair of subjects does if `impostor`. `within` and `across` are
     the correlations of `clustering.Clustering`.
     """
-    if not (0 < rate < 1 and 0 < rate * ratio < 1 and ratio != 1 and ALPHA < power < 1):
-        raise InputError("rate and rate × ratio must be two different fractions, and power one above 0.05.")
+    if not (0 < rate < 1 and 0 < rate * ratio < 1 and ratio != 1 and alpha() < power < 1):
+        raise InputError("rate and rate × ratio must be two different fractions, and power one above alpha.")
     if not (comparisons >= 1 and 0 <= within <= 1 and 0 <= across <= 1):
         raise InputError("comparisons must be at least 1, and within and across between 0 and 1.")
     per_cluster = (1 + (comparisons - 1) * within) / comparisons

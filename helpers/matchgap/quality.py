@@ -10,7 +10,8 @@ from matchgap.comparisons import Comparisons
 from matchgap.errors import NotApplicable
 from matchgap.group_errors import GroupErrors, tallies_by_cell
 from matchgap.groups import By, Groups
-from matchgap.jackknife import ALPHA, jackknife_estimate, mean_of
+from matchgap.jackknife import jackknife_estimate, mean_of
+from matchgap.level import alpha
 from matchgap.tally import Tally
 
 FEWEST_ERRING = 5  # subjects a group, below which clustered standard errors cannot be trusted
@@ -79,7 +80,7 @@ def worst_pairs(c: Comparisons, by: By, threshold: float, count: int = 5, named:
     pairs = genuine_pairs(c, by, threshold)
     pairs["quality_rank"] = pairs.quality.rank(pct=True)
     worst = pairs.dropna(subset="score").sort_values("score", ascending=c.sign > 0, kind="stable").head(count)
-    table = worst[["group", "score", "error", "quality", "other_quality", "quality_rank"]]
+    table = worst[["a", "b", "group", "score", "error", "quality", "other_quality", "quality_rank"]]
     if named:
         names = c.samples["sample"].to_numpy()
         table = table.assign(sample_a=names[worst.a], sample_b=names[worst.b])
@@ -140,4 +141,4 @@ def _group_term(pairs: pd.DataFrame, adjusted: bool) -> list[float]:
         cov_type="cluster", cov_kwds={"groups": pd.factorize(pairs.subject)[0]}, use_t=True
     )
     with np.errstate(invalid="ignore", divide="ignore"):
-        return [fit.params[0], *fit.conf_int(ALPHA)[0], fit.pvalues[0]]
+        return [fit.params[0], *fit.conf_int(alpha())[0], fit.pvalues[0]]

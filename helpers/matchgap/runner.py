@@ -8,62 +8,88 @@ import time
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from filelock import FileLock, Timeout
 
 from matchgap import execution, report
 from matchgap.errors import InputError
 from matchgap.outputs import REPORT, OutputFolder
-from matchgap.storage import HOME, code_key, file_checksum, key_of, write_atomically
-from matchgap.study import DEFAULT_STUDY, Study
+from matchgap.storage import HOME, code_key, file_checksum, key_of, stamp, write_atomically
+from matchgap.study import BUILT_IN, DEFAULT_STUDY, Study
 
 NOTEBOOKS = HOME / "notebooks"
+NUMBERED = "[0-9][0-9]_*.ipynb"
 LIBRARIES = ["matchgap", "numpy", "scipy", "pandas", "statsmodels", "scikit-learn", "faiss-cpu", "matplotlib"]
 
 
 def select(notebooks: list[Path], only: str | None) -> list[Path]:
     """Each notebook computes what it needs, or finds it in the cache, so any can run alone."""
-    numbers = {path.name[:2]: path for path in notebooks}
+    numbers = sorted({path.name[:2] for path in notebooks})
     wanted = numbers if only is None else {word.strip().zfill(2) for word in only.split(",")}
     for number in sorted(set(wanted) - set(numbers)):
         raise InputError(f"There is no notebook '{number}'. --only takes numbers among {','.join(numbers)}.")
-    return [path for number, path in numbers.items() if number in wanted]
+    return [path for path in notebooks if path.name[:2] in wanted]
 
 
-def checked_provenance(name: str, cache: Path, quick: bool) -> dict[str, Any]:
-    study = Study(name, cache, quick)
-    study.check()
+def copy_notebooks(folder: Path) -> None:
+    """For editing. `run` takes them back as `sources`."""
+    targets = {folder / path.name: path for path in sorted(NOTEBOOKS.glob(NUMBERED))}
+    for target in filter(Path.exists, targets):
+        raise InputError(f"{target} exists already. Choose another folder.")
+    for target, path in targets.items():
+        write_atomically(target, execution.without_outputs(path))
+
+
+def provenance_of(study: Study, name: str, quick: bool) -> dict[str, Any]:
     return {
         "study": Path(name).name,
         "seed": study.seed,
         "quick": quick,
         "versions": {"python": platform.python_version()} | {library: version(library) for library in LIBRARIES},
-        "settings": study.settings.model_dump(exclude_none=True),
+        "settings": study.settings.as_given(),
         "inputs": study.checksums,
     }
 
 
-def run(name: str, out: Path, only: str | None = None, quick: bool = False, refresh: bool = False) -> None:
+def run(
+    name: str,
+    out: Path,
+    only: str | None = None,
+    quick: bool = False,
+    refresh: bool = False,
+    show_samples: bool = False,
+    sources: Path | None = None,
+) -> None:
     """Check the inputs, then run whichever notebooks have no current results in `out`."""
-    notebooks = sorted(NOTEBOOKS.glob("[0-9][0-9]_*.ipynb"))
+    notebooks = sorted((sources or NOTEBOOKS).glob(NUMBERED))
+    if not notebooks:
+        raise InputError(f"{sources} has no notebooks named like 01_data.ipynb. Get them with: matchgap notebooks DIR")
     selected, cache = select(notebooks, only), out.resolve() / ".cache"
-    if out.resolve() == HOME.resolve():
+    if (out / "notebooks").resolve() in (NOTEBOOKS.resolve(), notebooks[0].parent.resolve()):
         raise InputError("This would overwrite the notebooks themselves. Choose another --out.")
     if refresh and (name != DEFAULT_STUDY or quick):
         raise InputError("--refresh-notebooks goes with the full default study alone.")
-    provenance = checked_provenance(name, cache, quick)
-    gc.collect()  # the study's arrays, which the notebooks will read again
-    published = [file_checksum(path) for path in sorted(HOME.glob("data/published/*.csv"))]
-    keys = {path.stem: key_of(provenance, code_key(), published, execution.sources(path)) for path in notebooks}
-    study = name if name == DEFAULT_STUDY else str(Path(name).absolute())
+    study = Study(name, cache, quick, show_samples)
+    study.check()
+    provenance = provenance_of(study, name, quick)
+    shipped = [file_checksum(path) for path in sorted(HOME.glob("data/*/*"))]  # published tables, and weights
+    keys = {path.stem: key_of(provenance, code_key(), shipped, execution.sources(path)) for path in notebooks}
+    where = name if name in BUILT_IN else str(Path(name).absolute())
+    parameters = {"study": where, "cache": str(cache), "quick": quick, "show_samples": show_samples}
     write_atomically(cache / ".gitignore", b"*\n")
     try:
         with FileLock(cache / "run.lock", blocking=False):
             folder = OutputFolder(out, provenance)
             folder.set_aside_stale(keys)
+            if not all(folder.is_complete(path.stem) for path in selected):
+                study.extract()
+            stamps = study.stamps
+            del study
+            gc.collect()  # its arrays, which the notebooks will read again
             try:
                 for path in selected:
-                    _bring_up_to_date(path, keys[path.stem], folder, study, cache)
+                    _bring_up_to_date(path, keys[path.stem], folder, parameters, stamps)
                     if refresh:
                         _refresh(path, out / "notebooks" / path.name)
             finally:
@@ -75,20 +101,24 @@ def run(name: str, out: Path, only: str | None = None, quick: bool = False, refr
     print(f"Done: {out / REPORT}", file=sys.stderr)
 
 
-def _bring_up_to_date(path: Path, key: str, folder: OutputFolder, study: str, cache: Path) -> None:
+def _bring_up_to_date(
+    path: Path, key: str, folder: OutputFolder, parameters: dict[str, Any], stamps: dict[Path, str]
+) -> None:
     if folder.is_complete(path.stem):
         print(f"{path.stem}: up to date", file=sys.stderr)
         return
     print(f"{path.stem}: ", end="", file=sys.stderr, flush=True)
-    started, staging, quick = time.monotonic(), cache / "staging", folder.provenance["quick"]
-    shutil.rmtree(staging, ignore_errors=True)
-    parameters = {"study": study, "out": str(staging), "cache": str(cache), "quick": quick}
+    started, cache = time.monotonic(), Path(parameters["cache"])
+    shutil.rmtree(cache / "staging", ignore_errors=True)
+    staging = cache / "staging" / uuid4().hex  # the kernel of a killed run may still be writing to its own
+    shown = {"study": Path(parameters["study"]).name} | {name: parameters[name] for name in ("quick", "show_samples")}
     try:
-        executed = execution.execute(
-            path, cache / "latest.ipynb", parameters, {"study": Path(study).name, "quick": quick}
-        )
+        executed = execution.execute(path, cache / "latest.ipynb", parameters | {"out": str(staging)}, shown)
     finally:
         print(f"{time.monotonic() - started:.0f} s", file=sys.stderr)
+    for file in (file for file, before in stamps.items() if stamp(file) != before):
+        shutil.rmtree(cache / "scans", ignore_errors=True)
+        raise InputError(f"{file} changed during the run. Run again.")
     write_atomically(staging / "notebooks" / path.name, executed)
     folder.publish(path.stem, key, staging)
 

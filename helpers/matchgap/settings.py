@@ -16,13 +16,32 @@ from pydantic import (
 )
 
 from matchgap.errors import InputError, did_you_mean
+from matchgap.hair_pairing import MIN_IOU
+from matchgap.identification import RANK
 from matchgap.inference import MARGIN
-from matchgap.readers import column_name
+from matchgap.level import DEFAULT_ALPHA
+from matchgap.readers.names import pattern_fields
+from matchgap.readers.tables import column_name
 
 Name = Annotated[str, Field(min_length=1)]
 Column = Annotated[str, AfterValidator(column_name)]
 Threshold = Annotated[FiniteFloat, Field(strict=True)]
-OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+Positive = Annotated[FiniteFloat, Field(gt=0)]
+
+PRESETS = {"arcface": "face", "dlib": "face", "nbis": "fingerprint", "printnet": "fingerprint"}
+# The keys that only some kinds of matcher or data set take.
+MATCHER_KEYS = {
+    "embeddings": {"metric", "distractors"},
+    "scores": {"higher_is_match", "columns", "matrix"},
+    "candidates": {"higher_is_match", "columns"},
+    "an ONNX model": {"metric", "distractors", "mean", "std", "channels", "input_dpi"},
+    "arcface": {"distractors"},
+    "dlib": {"metric", "distractors"},
+    "nbis": {"most_comparisons"},
+    "printnet": {"distractors", "weights"},
+}
+MODALITY_KEYS = {"face": {"aligned", "parse_hair", "hair_classifier"}, "fingerprint": {"dpi"}}
 
 
 def _check_distinct(names: list[str], what: str) -> None:
@@ -45,10 +64,20 @@ class Section(BaseModel):
 
 class MatcherSettings(Section):
     name: Name
+    model: Name | None = None
+    mean: Annotated[list[FiniteFloat], OneOrMore] = [127.5]
+    std: Annotated[list[Positive], OneOrMore] = [127.5]
+    channels: Literal["rgb", "bgr"] = "rgb"
+    input_dpi: Positive = 500
+    weights: str | None = None
+    most_comparisons: Annotated[int, Field(ge=1000)] = 1_000_000
     embeddings: str | None = None
     metric: Literal["cosine", "euclidean"] = "cosine"
     distractors: str | None = None
     scores: str | None = None
+    matrix: bool = False
+    candidates: str | None = None
+    columns: dict[Column, Column] = {}
     higher_is_match: bool = True
     threshold: Threshold | None = None
     fmr: Annotated[float, Field(gt=0, lt=1)] | None = None
@@ -56,60 +85,156 @@ class MatcherSettings(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if bool(self.embeddings) == bool(self.scores):
-            raise ValueError("Give either embeddings or scores.")
+        if sum(map(bool, (self.embeddings, self.scores, self.candidates, self.model))) != 1:
+            raise ValueError("Give one of embeddings, scores, candidates and model.")
+        if self.candidates and self.fmr:
+            raise ValueError("Candidate lists have no FMR. Give a threshold, or none.")
+        if self.model and self.model not in PRESETS and not self.model.lower().endswith(".onnx"):
+            raise ValueError(
+                f"The model '{self.model}' is no preset and no .onnx file. {did_you_mean(self.model, PRESETS)}"
+            )
+        for key in sorted(set().union(*MATCHER_KEYS.values()) & self.model_fields_set - MATCHER_KEYS[self.kind]):
+            raise ValueError(f"'{key}' does not go with {self.kind}.")
+        if not {len(self.mean), len(self.std)} <= {1, 3}:
+            raise ValueError("mean and std are each one number, or three for the channels.")
+        if self.model == "dlib" and "metric" not in self.model_fields_set:
+            self.metric = "euclidean"
         if self.threshold is not None and self.fmr is not None:
             raise ValueError("Give a threshold or an fmr, not both.")
         lowest, highest = (-1, 1) if self.metric == "cosine" else (0, float("inf"))
-        for value in filter(None, (self.threshold, self.identification_threshold) if self.embeddings else ()):
+        for value in filter(None, (self.threshold, self.identification_threshold) if self.embeds else ()):
             if not lowest <= value <= highest:
                 raise ValueError(
                     f"A {self.metric} threshold lies between {lowest} and {highest}, and {value:g} does not."
                 )
-        kind, foreign = ("scores", {"metric", "distractors"}) if self.scores else ("embeddings", {"higher_is_match"})
-        for key in sorted(foreign & self.model_fields_set):
-            raise ValueError(f"'{key}' does not go with {kind}.")
         return self
 
     @property
+    def kind(self) -> str:
+        if self.model:
+            return self.model if self.model in PRESETS else "an ONNX model"
+        return "scores" if self.scores else "candidates" if self.candidates else "embeddings"
+
+    @property
+    def embeds(self) -> bool:
+        return self.kind not in ("scores", "candidates", "nbis")
+
+    @property
     def files(self) -> list[str]:
-        return [name for name in (self.embeddings, self.scores, self.distractors) if name]
+        own_model = None if self.model in PRESETS else self.model
+        return list(
+            filter(None, [self.embeddings, self.scores, self.candidates, own_model, self.weights, self.distractors])
+        )
 
 
 class DatasetSettings(Section):
     name: Name
-    samples: Name
+    samples: Name | None = None
+    subjects: Name | None = None
+    columns: dict[Column, Column] = {}
+    bands: dict[
+        Column, Annotated[list[FiniteFloat], Field(min_length=1), AfterValidator(lambda cuts: sorted(set(cuts)))]
+    ] = {}
+    most_samples: Annotated[int, Field(ge=2)] | None = None
     groups: Annotated[list[Column], OneOrMore, Field(min_length=1)]
     source: Literal["measured", "simulated"] = "measured"
     family: Name | None = None
+    caveat: Name | None = None
+    credit: Name | None = None
+    show_samples: bool | None = None
+    pattern: Name | None = None
+    modality: Literal["face", "fingerprint"] | None = None
+    images: Name | None = None
+    aligned: bool = False
+    dpi: Annotated[float, Field(ge=250, le=4000)] | None = None
+    quality_scores: str | None = None
+    parse_hair: bool = True
+    hair_classifier: str | None = None
     hair_masks: str | None = None
     hair_attributes: Annotated[list[str], OneOrMore] = []
     hair_rules: Literal["code", "text"] = "code"
     balance: Column | None = None
-    matcher: Annotated[list[MatcherSettings], Field(min_length=1)]
+    balance_on: Annotated[list[Column], OneOrMore] = []
+    matcher: list[MatcherSettings] = []
 
     @model_validator(mode="after")
-    def _distinct(self) -> Self:
+    def _consistent(self) -> Self:
+        if not self.matcher and self.modality == "face":
+            self.matcher = [MatcherSettings(name="arcface", model="arcface")]
+        if not self.matcher and not (self.hair_attributes or self.hair_masks):
+            raise ValueError("There is no [[dataset.matcher]].")
+        if not self.samples and not (self.matcher and all(matcher.scores for matcher in self.matcher)):
+            raise ValueError("The key 'samples' is missing. Only score files can do without it.")
+        if self.pattern and not pattern_fields(self.pattern):
+            raise ValueError("A pattern names columns in braces, as in {gender}/{subject}/*")
+        if self.balance_on and not self.balance:
+            raise ValueError("balance_on needs `balance`: the column whose two groups are to be made alike.")
+        if self.most_samples and any(matcher.candidates for matcher in self.matcher):
+            raise ValueError("most_samples does not go with candidate lists, whose gallery is already fixed.")
+        for modality, keys in MODALITY_KEYS.items():
+            for key in sorted(keys & self.model_fields_set) if modality != self.modality else ():
+                raise ValueError(f"'{key}' needs modality = \"{modality}\".")
+        for model in filter(None, (matcher.model for matcher in self.matcher)):
+            if self.modality is None or PRESETS.get(model, self.modality) != self.modality:
+                wanted = PRESETS.get(model, 'face" or "fingerprint')
+                raise ValueError(f"The model '{model}' needs modality = \"{wanted}\".")
         _check_distinct([matcher.name for matcher in self.matcher], "matcher")
         _check_distinct(self.groups, "group column")
         return self
 
     @property
+    def listing(self) -> str:
+        """The file that lists the samples."""
+        return self.samples or str(self.matcher[0].scores)
+
+    @property
+    def names_subjects(self) -> bool:
+        """Whether bare names in a score file are subjects, with one probe and one reference each."""
+        return not self.samples and bool(self.pattern == "{subject}" or (self.subjects and not self.pattern))
+
+    @property
+    def balance_by(self) -> list[str]:
+        return list(dict.fromkeys([*self.groups, *filter(None, [self.balance])]))
+
+    @property
+    def needed(self) -> list[str]:
+        """Columns that the sample table must have. Images give a quality score of their own."""
+        given = {"quality"} if self.modality or self.quality_scores else set()
+        return [*self.balance_by, *self.bands, *(name for name in self.balance_on if name not in given)]
+
+    @property
     def files(self) -> list[str]:
-        own = [name for name in (self.samples, self.hair_masks, *self.hair_attributes) if name]
-        return own + [name for matcher in self.matcher for name in matcher.files]
+        own = [
+            self.samples,
+            self.subjects,
+            self.quality_scores,
+            self.hair_classifier,
+            self.hair_masks,
+            *self.hair_attributes,
+        ]
+        return [*filter(None, own), *(name for matcher in self.matcher for name in matcher.files)]
 
 
 class StudySettings(Section):
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     show_samples: bool = False
     margin: Annotated[FiniteFloat, Field(gt=1)] = MARGIN
+    alpha: Annotated[float, Field(ge=1e-6, lt=0.5)] = DEFAULT_ALPHA
+    rank: Annotated[int, Field(ge=1, le=1000)] = RANK
+    min_iou: Annotated[float, Field(ge=0, lt=1)] = MIN_IOU
     dataset: Annotated[list[DatasetSettings], Field(min_length=1)]
 
     @model_validator(mode="after")
-    def _distinct(self) -> Self:
+    def _consistent(self) -> Self:
+        if not any(dataset.matcher for dataset in self.dataset):
+            raise ValueError("There is no [[dataset.matcher]].")
         _check_distinct([dataset.name for dataset in self.dataset], "dataset")
         return self
+
+    def as_given(self) -> dict[str, Any]:
+        """The study's own keys in full, and of each data set those that the file sets."""
+        datasets = [data.model_dump(exclude_unset=True) | {"source": data.source} for data in self.dataset]
+        return self.model_dump() | {"dataset": datasets}
 
 
 def read_settings(path: Path) -> StudySettings:

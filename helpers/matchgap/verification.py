@@ -40,6 +40,10 @@ def choose_threshold(c: Comparisons, by: By, threshold: float | None, fmr: float
         return threshold_at_fmr(c, by, DEFAULT_FMR if fmr is None else float(fmr))
     if fmr is not None:
         raise InputError("Give a threshold or an fmr, not both.")
+    return checked_threshold(threshold)
+
+
+def checked_threshold(threshold: float) -> float:
     if not np.isfinite(float(threshold)):
         raise InputError(f"The threshold must be a finite number, not {threshold}.")
     return float(threshold)

@@ -16,7 +16,7 @@ import matchgap as mg
 import worlds
 from matchgap import inference, paper_tests
 from matchgap.clustering import pooled_clustering
-from matchgap.jackknife import ALPHA
+from matchgap.level import DEFAULT_ALPHA as ALPHA
 from matchgap.tally import Tally
 from scoring import score, z_rejects
 

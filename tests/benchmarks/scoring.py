@@ -7,7 +7,8 @@ from scipy import special
 from matchgap import inference
 from matchgap.clustering import interval_size, pooled_clustering
 from matchgap.dprime import dprime, gap
-from matchgap.jackknife import ALPHA, jackknife_variance, mean_of
+from matchgap.jackknife import jackknife_variance, mean_of
+from matchgap.level import DEFAULT_ALPHA as ALPHA
 
 RATES = ["FNMR", "FMR", "FNIR", "FPIR"]
 

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from matchgap.formatting import counted, fixed, interval, listed, p_equals
-from matchgap.jackknife import ALPHA
+from matchgap.level import alpha
 
 
 def pair_types(table: pd.DataFrame) -> str:
     """Whether mixed impostor pairs are clearly less alike than both other kinds, as the paper found."""
     others = table[(table.scores == "impostor") & (table.pair_type != "one of each")]
-    clear = ((others.more_alike_than_mixed > 0) & (others.p < ALPHA)).groupby(others.trait, sort=False).all()
+    clear = ((others.more_alike_than_mixed > 0) & (others.p < alpha())).groupby(others.trait, sort=False).all()
     claims = {"clearly": clear.index[clear], "not clearly": clear.index[~clear]}
     parts = [f"{how} the least alike for {listed(traits)}" for how, traits in claims.items() if len(traits)]
     return f"Mixed impostor pairs are {', and '.join(parts)}."
@@ -38,7 +38,7 @@ def _name(row: Any, table: pd.DataFrame) -> str:
 
 
 def balancing(table: pd.DataFrame) -> str:
-    return " ".join(
+    return f"The groups are made alike in {table.balanced_on.iloc[0]}. " + " ".join(
         f"{_name(row, table)} goes from {fixed(row.before)} to {interval(row.dprime, row, fixed)}: {_change(row)}."
         if np.isfinite(row.dprime)
         else f"{_name(row, table)} cannot be measured after balancing: too few pairs are left."
@@ -51,5 +51,5 @@ def against_random(table: pd.DataFrame) -> str:
     for row in table.dropna(subset="p").itertuples():
         side = "unusually high" if row.dprime > row.mean else "unusually low"
         among = f"among {counted(row.subsets, 'random subset')} ({p_equals(row.p)})"
-        sentences.append(f"{_name(row, table)} is {side if row.p < ALPHA else 'not unusual'} {among}.")
+        sentences.append(f"{_name(row, table)} is {side if row.p < alpha() else 'not unusual'} {among}.")
     return " ".join(sentences)

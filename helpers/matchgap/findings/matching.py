@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from matchgap.formatting import counted, fixed, interval, percent
-from matchgap.jackknife import ALPHA
+from matchgap.level import alpha
 
 ENOUGH_FALSE_MATCHES = 100
 
@@ -12,7 +12,7 @@ ENOUGH_FALSE_MATCHES = 100
 def dprime_gaps(table: pd.DataFrame) -> str:
     sentences = []
     for kind, gaps in table.dropna(subset="low").groupby("scores"):
-        clear = gaps[gaps.p_holm < ALPHA]
+        clear = gaps[gaps.p_holm < alpha()]
         among = clear if len(clear) else gaps
         row = among.loc[among.dprime.abs().idxmax()]
         value = f"d′ of {row.group_a} against {row.group_b} is {interval(row.dprime, row, fixed)}"

@@ -4,7 +4,7 @@ import pandas as pd
 
 from matchgap.findings.rates import higher_first
 from matchgap.formatting import counted, figures, interval, points
-from matchgap.jackknife import ALPHA
+from matchgap.level import alpha
 
 
 def means(table: pd.DataFrame) -> str:
@@ -52,7 +52,7 @@ def adjustment(table: pd.DataFrame) -> str:
     higher, lower, gap = higher_first(before)
     if before.difference < 0:
         after["difference"], after["low"], after["high"] = -after.difference, -after.high, -after.low
-    clear_before, clear_after = before.p_holm < ALPHA, after.p_holm < ALPHA
+    clear_before, clear_after = before.p_holm < alpha(), after.p_holm < alpha()
     outcome = {
         (True, True): "A clear gap is left that measured quality does not account for.",
         (True, False): "What is left cannot be told from zero.",

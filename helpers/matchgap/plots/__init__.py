@@ -2,7 +2,7 @@
 
 from matchgap.plots.curves import curves, distributions, random_subsets
 from matchgap.plots.estimates import group_sizes, intervals, ratios
-from matchgap.plots.pictures import average_masks, quality_scatter, tsne
+from matchgap.plots.pictures import average_masks, quality_scatter, samples, tsne
 
 __all__ = [
     "average_masks",
@@ -13,5 +13,6 @@ __all__ = [
     "quality_scatter",
     "random_subsets",
     "ratios",
+    "samples",
     "tsne",
 ]

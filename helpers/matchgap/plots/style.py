@@ -139,7 +139,10 @@ def legend(figure: Figure, colours: Colours, **line_styles: str) -> None:
 def render(figure: Figure, title: str, source: str) -> dict[str, bytes]:
     """PNG and PDF, with the title and source on the figure, and the same bytes every time."""
     lines = fill(title, int(figure.get_figwidth() * 10))
-    heading = figure.suptitle(f"{lines}\n", x=0.01, ha="left", fontsize=11, fontweight="bold")
+    source = fill(source, int(figure.get_figwidth() * 13.5))
+    heading = figure.suptitle(
+        lines + "\n" * len(source.splitlines()), x=0.01, ha="left", fontsize=11, fontweight="bold"
+    )
     note = mpl.text.Annotation(source, (0, 0), xycoords=heading, va="bottom", color="0.35", fontsize=9)
     figure.add_artist(note)
     files = {}

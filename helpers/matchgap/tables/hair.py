@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from matchgap.formatting import MISSING, fixed, interval, p_value, percent
+from matchgap.formatting import MISSING, figures, fixed, interval, p_value, percent
 from matchgap.tables.layout import Cells, wide
 
 
@@ -34,8 +34,10 @@ def subset_sizes(table: pd.DataFrame) -> pd.DataFrame:
     cells: Cells = {
         "images": lambda r: r.images,
         "subjects": lambda r: r.subjects,
-        "mean hair ratio": lambda r: percent(r.mean_hair_ratio),
     }
+    for column in table.filter(regex="^mean_").dropna(axis=1, how="all"):
+        style = percent if column == "mean_hair_ratio" else figures
+        cells[str(column).replace("_", " ")] = lambda r, c=column, style=style: style(table.at[r.Index, c])  # type: ignore
     return wide(table, ["dataset", "subset"], ["group"], cells)
 
 

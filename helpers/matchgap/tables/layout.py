@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from matchgap.formatting import MISSING, p_value
-from matchgap.jackknife import ALPHA
+from matchgap.level import alpha
 
 Cells = dict[str, Callable[[Any], object]]
 
@@ -36,7 +36,7 @@ def _flat(labels: pd.Index) -> pd.Index:
 
 
 def rejected(p: float) -> str:
-    return "undefined" if np.isnan(p) else "Yes" if p < ALPHA else "No"
+    return "undefined" if np.isnan(p) else "Yes" if p < alpha() else "No"
 
 
 def holm_p(row: Any) -> str:

@@ -18,6 +18,10 @@ def pair_counts(table: pd.DataFrame) -> pd.DataFrame:
     return wide(table, ["dataset", "group"], ["matcher"], cells | failed)
 
 
+def image_failures(table: pd.DataFrame) -> pd.DataFrame:
+    return wide(table, ["dataset", "group"], ["outcome"], {"": lambda r: r.images})
+
+
 def thresholds(table: pd.DataFrame) -> pd.DataFrame:
     cells: Cells = {
         "threshold": lambda r: threshold(r.threshold),

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from matchgap.formatting import figures, fixed, p_value, ratio
-from matchgap.jackknife import ALPHA
+from matchgap.level import alpha
 from matchgap.tables.layout import Cells, wide
 
 
@@ -50,7 +50,7 @@ def conclusions(table: pd.DataFrame) -> pd.DataFrame:
         "ratio of error rates": ratio,
         "p by Eq. 2": lambda r: p_value(r.p),
         "p by Fisher's test": lambda r: p_value(r.p_fisher),
-        "under Eq. 2": lambda r: outcomes[r.rejected, r.p < ALPHA],
+        "under Eq. 2": lambda r: outcomes[r.rejected, r.p < alpha()],
     }
     return wide(table, ["matcher", "comparison"], [], cells)
 

@@ -1,0 +1,105 @@
+"""Searches that a one-to-many system has already run, as the lists of candidates that it returned."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from matchgap.comparisons import in_order
+from matchgap.errors import InputError, require_columns
+from matchgap.groups import Groups, as_labels
+
+GIVEN = "given"  # the kind of gallery
+
+
+@dataclass(frozen=True)
+class CandidateLists:
+    samples: pd.DataFrame
+    sign: int
+    enrolled: np.ndarray  # the subjects in the gallery
+    probes: pd.DataFrame  # by row of `samples`, with the columns of `galleries.run_searches`
+
+    def searches(self, groups: Groups) -> pd.DataFrame:
+        names = np.array([*groups.cells, None])[groups.cell_of[self.probes.index]]
+        return (
+            self.probes.assign(gallery=GIVEN, repeat=0, group=names)
+            .dropna(subset="group")
+            .sort_values("group", kind="stable")
+        )
+
+
+def from_candidates(samples: pd.DataFrame, lists: pd.DataFrame, higher_is_match: bool = True) -> CandidateLists:
+    """`lists` has the columns search, candidate and score. `samples` gives each sample's `role`: probe or gallery.
+
+    The lists alone cannot tell a mate who was missed from one who was never enrolled, nor show a search
+    that returned nobody. A candidate is a gallery sample, a subject, or else a stranger.
+    """
+    require_columns(lists.columns, ["search", "candidate", "score"])
+    if "role" not in samples:
+        raise InputError("Candidate lists need a column 'role' in the sample table, with probe or gallery.")
+    role = as_labels(samples["role"]).str.lower().reset_index(drop=True)
+    if (bad := ~role.isin(["probe", "gallery"])).any():
+        raise InputError(
+            f"The sample '{samples['sample'].iloc[bad.idxmax()]}' has neither probe nor gallery as its role."
+        )
+    samples, order = in_order(samples)
+    is_probe, (subject, names) = (role == "probe").to_numpy()[order], pd.factorize(samples["subject"])
+    sign, enrolled = 1 if higher_is_match else -1, np.unique(subject[~is_probe])
+
+    lists = lists.reset_index(drop=True).astype({"search": "str", "candidate": "str"})
+    row_of = pd.Series(np.flatnonzero(is_probe), samples["sample"][is_probe])
+    if (bad := ~lists.search.isin(row_of.index)).any():
+        raise InputError(
+            f"Data row {bad.idxmax() + 1} has the search '{lists.search[bad.idxmax()]}', which is no probe."
+        )
+    lists = lists.dropna(subset="candidate")
+    by_sample = lists.candidate.map(pd.Series(subject[~is_probe], samples["sample"][~is_probe]))
+    by_subject = lists.candidate.map(pd.Series(enrolled, names[enrolled]))
+    owner = by_subject if by_subject.count() > by_sample.count() else by_sample
+    if (bad := owner.isna() & lists.candidate.isin([*samples["sample"], *names])).any():
+        name = lists.candidate[bad.idxmax()]
+        raise InputError(f"Data row {bad.idxmax() + 1} has the candidate '{name}', which no gallery row stands for.")
+    if len(enrolled) and owner.isna().all():
+        raise InputError("No candidate is a sample or a subject of the sample table.")
+    strangers = -1 - pd.factorize(lists.candidate)[0]
+    found = pd.DataFrame(
+        {
+            "row": lists.search.map(row_of),
+            "owner": np.where(owner.isna(), strangers, owner),
+            "score": sign * lists.score,
+        }
+    ).astype({"owner": int})
+    _check_ranks(found, lists, sign)
+    probes = _judged(found, pd.Series(subject[is_probe], np.flatnonzero(is_probe)), enrolled)
+    return CandidateLists(
+        samples, sign, enrolled, probes.assign(gallery_size=len(enrolled) + found.owner[found.owner < 0].nunique())
+    )
+
+
+def _check_ranks(found: pd.DataFrame, lists: pd.DataFrame, sign: int) -> None:
+    if "rank" in lists:
+        steps = found.assign(rank=lists["rank"]).sort_values(["row", "rank"]).groupby("row").score.diff()
+        if (steps > 0).sum() > (steps < 0).sum():
+            raise InputError(
+                f"Scores get better down the ranks. Set higher_is_match = {'false' if sign > 0 else 'true'}."
+            )
+
+
+def _judged(found: pd.DataFrame, subject: pd.Series, enrolled: np.ndarray) -> pd.DataFrame:
+    """A subject counts once in a list, at their best. A rival who ties with the mate ranks ahead."""
+    found = found.sort_values(["score", "owner"], ascending=False).drop_duplicates(["row", "owner"])
+    is_mate = found.owner == found.row.map(subject)
+    rivals, mate = found[~is_mate], found[is_mate].set_index("row").score.reindex(subject.index)
+    ahead = (rivals.score >= rivals.row.map(mate)).groupby(rivals.row).sum().reindex(subject.index, fill_value=0)
+    first, second = (rivals.groupby("row").nth(n).set_index("row") for n in (0, 1))
+    return pd.DataFrame(
+        {
+            "subject": subject,
+            "mated": subject.isin(enrolled),
+            "mate": mate,
+            "rank": (1 + ahead).where(mate.notna(), np.inf),
+            "best": first.score.reindex(subject.index, fill_value=-np.inf),
+            "second": second.score.reindex(subject.index, fill_value=-np.inf),
+            "nearest": first.owner.clip(lower=-1).reindex(subject.index, fill_value=-1),
+        }
+    )

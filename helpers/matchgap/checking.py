@@ -1,0 +1,91 @@
+"""`matchgap check`: read a study's files, and say what is in them and what the notebooks will make of it."""
+
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+
+from matchgap import census
+from matchgap.comparisons import from_embeddings
+from matchgap.dataset import Dataset
+from matchgap.errors import NotApplicable
+from matchgap.findings import data as findings
+from matchgap.galleries import run_searches
+from matchgap.matcher import Matcher
+from matchgap.study import Study
+
+
+def check(name: str) -> str:
+    with TemporaryDirectory() as cache:
+        study = Study(name, Path(cache))
+        study.check()
+        lines = [line for data in study.datasets for line in _describe(data, study.searchers)]
+        lines += [f"{title}: {outlook}" for title, outlook in _outlooks(study).items()]
+        return "\n".join([*lines, "", "The study is ready to run."])
+
+
+def _as_text(table: pd.DataFrame) -> str:
+    return table.to_string(index=False, formatters={name: "{:,}".format for name in table.select_dtypes(int)})
+
+
+def _describe(data: Dataset, matchers: list[Matcher]) -> list[str]:
+    lines = [
+        f"Data set {data}",
+        _as_text(census.group_sizes(data.table, data.by)[["group", "subjects", "samples"]]),
+        "",
+    ]
+    for m in (m for m in matchers if m.data is data):
+        if m.settings.candidates:
+            searches = m.searchable.searches(m.groups).groupby("group", as_index=False).mated  # type: ignore
+            lines += [f"Searches of {m.name}", _as_text(searches.agg(searches="size", mated="sum")), ""]
+            continue
+        # Images are not opened yet, so stand-in embeddings count the pairs that they could give.
+        c = from_embeddings(data.table, np.arange(len(data.table))[:, None] + 1) if m.settings.model else m.comparisons
+        counts, left_out = census.pair_counts(c, m.by), census.left_out(c, m.by)
+        lines += [f"Pairs of {m.name}" + ", at most" * bool(m.settings.model), _as_text(counts.iloc[:, :3])]
+        lines += [findings.left_out(left_out)] * bool(left_out["count"].any()) + [""]
+    return lines
+
+
+def _why_no_search(m: Matcher) -> str:
+    if m.settings.candidates:
+        return ""
+    if not m.data.table["subject"].duplicated().any():
+        return "No subject has two samples."
+    try:
+        if m.settings.scores:
+            run_searches(m.comparisons, m.by, repeats=1)
+    except NotApplicable as reason:
+        return str(reason)
+    return ""
+
+
+def _outlooks(study: Study) -> dict[str, str]:
+    def outlook(items: list, why_not: Callable, none: str = "There are only candidate lists.") -> str:
+        reasons = {item: why_not(item) for item in items}
+        able = [str(item) for item, reason in reasons.items() if not reason]
+        if able:
+            return "yes" if len(able) == len(items) else f"yes, for {'; '.join(able)}"
+        return f"nothing to say. {next(iter(reasons.values()), none)}"
+
+    def one_group(m: Matcher) -> str:
+        return "There is only one group." * (len(m.groups.cells) < 2)
+
+    def no_quality(data: Dataset) -> str:
+        return "" if "quality" in data.steps or data.has_quality else "There is no quality score."
+
+    def no_hair(data: Dataset) -> str:
+        able = "hair" in data.steps or data.settings.balance_on or data.has_hair
+        return "" if able else "There are no hair masks, hair labels or columns to balance on."
+
+    return {
+        "01 data": "yes",
+        "02 matching": outlook(study.matchers, one_group),
+        "03 verification": outlook(study.matchers, one_group),
+        "04 identification": outlook(study.searchers, _why_no_search),
+        "05 quality": outlook(study.datasets, no_quality),
+        "06 balancing": outlook(study.datasets, no_hair),
+        "07 papers checked": "the same for every study",
+    }

@@ -1,0 +1,72 @@
+"""Which samples the papers' picture figures show: for each its `line` in the figure, its `row` and a `caption`."""
+
+import numpy as np
+import pandas as pd
+
+from matchgap.comparisons import Comparisons
+from matchgap.errors import NotApplicable
+from matchgap.groups import Groups
+from matchgap.hair_pairing import match_hair
+from matchgap.masks import Masks
+
+COLUMNS = ["line", "row", "caption"]
+ACROSS = 6
+RATIOS = 0.1, 0.3, 0.6
+
+
+def _of_different_subjects(samples: pd.DataFrame, rows: np.ndarray, count: int) -> pd.Index:
+    return samples.iloc[rows].drop_duplicates("subject").index[:count]
+
+
+def by_group(samples: pd.DataFrame, groups: Groups, usable: np.ndarray, seed: int) -> pd.DataFrame:
+    """Godbole et al., Fig. 1: random subjects of each group."""
+    rng = np.random.default_rng(seed)
+    shuffled = {name: rng.permutation(rows[usable[rows]]) for name, rows in groups.cells.items()}
+    lines = [
+        (name, row, "") for name, rows in shuffled.items() for row in _of_different_subjects(samples, rows, ACROSS)
+    ]
+    return pd.DataFrame(lines, columns=COLUMNS)
+
+
+def failed_pairs(c: Comparisons, worst: pd.DataFrame) -> pd.DataFrame:
+    """Godbole et al., Fig. 4, from `quality.worst_pairs`: one pair above the other, with their qualities."""
+    lines = []
+    for pair in worst[worst.error].itertuples():
+        first, second = (
+            f"quality {c.samples['quality'][row]:.0f}".replace("nan", "unknown") for row in (pair.a, pair.b)
+        )
+        lines += [
+            ("one sample", pair.a, first),
+            ("the other", pair.b, f"{second}\n{pair.group}, score {pair.score:.3g}"),
+        ]
+    return pd.DataFrame(lines, columns=COLUMNS)
+
+
+def by_hair_ratio(samples: pd.DataFrame, masks: Masks) -> pd.DataFrame:
+    """Bhatta et al., Fig. 6: the faces nearest to three hair ratios."""
+    ratios, known = masks.ratios, np.isfinite(masks.ratios).sum()
+    lines = [
+        (f"nearest to {target:.0%}", row, f"{ratios[row]:.0%} hair")
+        for target in RATIOS
+        for row in _of_different_subjects(samples, np.argsort(abs(ratios - target), kind="stable")[:known], ACROSS)
+    ]
+    return pd.DataFrame(lines, columns=COLUMNS)
+
+
+def hair_pairs(samples: pd.DataFrame, masks: Masks, sides: dict[str, np.ndarray]) -> pd.DataFrame:
+    """After Bhatta et al., Fig. 1: the pairs across two groups whose hair is most alike, alike enough or not."""
+    (name_a, rows_a), (name_b, rows_b) = sides.items()
+    for min_iou in (0.8, 0.4):  # the stricter search is far quicker, and enough for a large set
+        pairs = match_hair(masks[rows_a], masks[rows_b], min_iou)
+        pairs = pairs.assign(a=rows_a[pairs.a], b=rows_b[pairs.b])
+        for side in "ab":
+            pairs = pairs[~samples["subject"].iloc[pairs[side]].duplicated().to_numpy()]
+        if len(pairs) >= ACROSS:
+            break
+    if pairs.empty:
+        raise NotApplicable("No two images across the groups have similar hair.")
+    best = pairs.head(ACROSS)
+    lines = [(name_a, row, "") for row in best.a] + [
+        (name_b, pair.b, f"IoU {pair.iou:.2f}") for pair in best.itertuples()
+    ]
+    return pd.DataFrame(lines, columns=COLUMNS)

@@ -1,0 +1,118 @@
+"""One matcher on one data set: its comparisons, from whichever form they come in, and its thresholds."""
+
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from matchgap import readers
+from matchgap.candidates import CandidateLists, from_candidates
+from matchgap.comparisons import Comparisons, from_embeddings, from_scorer, from_scores
+from matchgap.dataset import Dataset
+from matchgap.errors import InputError, concerning
+from matchgap.sample_table import file_names
+from matchgap.settings import MatcherSettings
+from matchgap.storage import Cache, code_key, key_of
+from matchgap.verification import DEFAULT_FMR, choose_threshold
+
+
+class Matcher:
+    def __init__(self, data: Dataset, settings: MatcherSettings) -> None:
+        self.data, self.settings = data, settings
+        self.name, self.by, self.groups = settings.name, data.by, data.groups
+        self.labels = {"dataset": data.name, "matcher": self.name} | data.labels
+
+    def __str__(self) -> str:
+        return f"{self.data}, {self.name}"
+
+    def check(self) -> None:
+        if self.settings.candidates:
+            _ = self.searchable
+            return
+        c = self.comparisons
+        if self.settings.threshold is None and not any(
+            c.impostor_counts(rows)[0].count for rows in self.groups.cells.values()
+        ):
+            raise InputError(f"{self}: No group has impostor pairs to set an FMR on. Give a threshold.")
+
+    @cached_property
+    def comparisons(self) -> Comparisons:
+        if self.settings.scores:
+            return self._from_scores(self.data.files[self.settings.scores])
+        return self._from_minutiae() if self.settings.model == "nbis" else self._from_embeddings()
+
+    @cached_property
+    def searchable(self) -> Comparisons | CandidateLists:
+        if not self.settings.candidates:
+            return self.comparisons
+        path = self.data.files[self.settings.candidates]
+        lists = readers.read_candidates(path, self.settings.columns)
+        with concerning(path):
+            return from_candidates(self.data.table, lists, self.settings.higher_is_match)
+
+    def _from_scores(self, path: Path) -> Comparisons:
+        data, pairs = self.data, self.data.score_file(self.settings).pairs
+        if len(data.table) < len(data.as_read):
+            capped = data.as_read["sample"][~data.as_read["sample"].isin(data.table["sample"])]
+            pairs = pairs[~(pairs.sample_a.isin(capped) | pairs.sample_b.isin(capped))]
+        with concerning(path):
+            c = from_scores(data.samples, pairs, self.settings.higher_is_match)
+            two_edges = self.settings.matrix or "returncode" in pairs
+            if two_edges and not len(c.same_subject) and (pairs.sample_a == pairs.sample_b).any():
+                raise InputError(
+                    "The only scores within a subject compare a name with itself. If the names are subjects, "
+                    "give their table as `subjects`, not as `samples`."
+                )
+        return c
+
+    def _from_embeddings(self) -> Comparisons:
+        data, settings = self.data, self.settings
+        if settings.embeddings:
+            where: object = data.files[settings.embeddings]
+            embeddings = readers.read_embeddings(data.files[settings.embeddings], file_names(data.as_read))[data.order]
+            content: object = data.study.checksums[settings.embeddings], data.order.tolist()
+        else:
+            self._require_usable_images()
+            where, embeddings = self, data.images.matrix(data.steps[f"matcher {self.name}"])
+            content = key_of(embeddings)
+        distractors = readers.read_array(data.files[settings.distractors]) if settings.distractors else None
+        with concerning(where):
+            c = from_embeddings(data.samples, embeddings, settings.metric, distractors)
+        key = key_of(content, c.subject, settings.metric, code_key(), np.__version__)
+        c.cache = Cache(data.study.cache / "scans" / key)
+        return c
+
+    def _from_minutiae(self) -> Comparisons:
+        from matchgap.images import bozorth
+
+        data, templates = self.data, self._require_usable_images()
+        return from_scorer(
+            data.samples,
+            lambda a, b: bozorth.scores(templates, a, b, data.images.store, str(self)),
+            np.array([isinstance(template, str) for template in templates]),
+            list(self.groups.cells.values()),
+            self.settings.most_comparisons,
+            data.study.seed,
+        )
+
+    def _require_usable_images(self) -> list[bytes | str]:
+        self.data.images.run(list(self.data.steps.values()))
+        outcomes = self.data.images.outcomes(self.data.steps[f"matcher {self.name}"])
+        if all(isinstance(outcome, str) for outcome in outcomes):
+            raise InputError(f"{self}: No image could be used ({', '.join(sorted(set(map(str, outcomes))))}).")
+        return outcomes
+
+    @cached_property
+    def threshold(self) -> float:
+        """The one threshold that serves all groups in verification."""
+        return choose_threshold(self.comparisons, self.by, self.settings.threshold, self.settings.fmr)
+
+    @property
+    def target_fmr(self) -> float | None:
+        return (self.settings.fmr or DEFAULT_FMR) if self.settings.threshold is None else None
+
+    @property
+    def identification_threshold(self) -> float | None:
+        """None leaves it to be set for a target FNIR, as the paper does where no vendor fixes one."""
+        own = self.settings.identification_threshold
+        return self.settings.threshold if own is None else own

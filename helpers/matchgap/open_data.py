@@ -1,0 +1,218 @@
+"""The `open` study: find or fetch LFW, the London Set, MINEX and the hair paper's tables, and list their samples."""
+
+import hashlib
+import re
+import shutil
+import tarfile
+from collections.abc import Callable
+from itertools import product
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+import pandas as pd
+from filelock import FileLock
+from PIL import Image
+
+from matchgap import downloads, readers
+from matchgap.downloads import DATA, Download
+from matchgap.errors import InputError
+from matchgap.progress import progress
+from matchgap.readers.names import files_in
+from matchgap.readers.tables import read_table
+from matchgap.storage import HOME, file_checksum, write_atomically
+
+GITHUB = "https://raw.githubusercontent.com"
+LONDON = f"{GITHUB}/debruine/webmorphR.stim/fa8b78fda2d659bb74ce62fcd99c4407551d2a77"
+MINEX = f"{GITHUB}/usnistgov/minex/618a07e6f739931bc969f0275e7d211b7fd2f1f2/minexiii/validation"
+LFW_LABELS = f"{GITHUB}/keyork/cpd-2020-summer/a9664cd61f616e65b1fae5c027c23097c598ef93/label"
+HAIR_TABLES = (
+    f"{GITHUB}/abhatta1234/codesForPapers_PhD_NotreDame/afbc2636f71deccbbf55632dd96dd6088c7575fd"
+    "/Hair-Dimension-Balancing_ArXiv_2021/attribute_list"
+)
+
+LFW_ARCHIVE = Download(
+    "lfw.tgz",
+    "https://ndownloader.figshare.com/files/5976018",
+    "055f7d9c632d7370e6fb4afc7468d40f970c34a80d4c6f50ffec63f5a8d536c0",
+    DATA,
+)
+LONDON_INFO = Download(
+    "london_info.csv",
+    f"{LONDON}/data-raw/london_info.csv",
+    "3cde9e7471b4bb895a78b351eec868298008d61cfe545900b1f7e37a97ed935b",
+    DATA,
+)
+LFW_GENDERS = {
+    gender: Download(f"lfw/labels/{gender}_names.txt", f"{LFW_LABELS}/{gender}_names.txt", sha256, DATA)
+    for gender, sha256 in {
+        "female": "4e70a3d901e2ebe6a93b2e706376020c4d50e4ea972868061fd79fd1076b0465",
+        "male": "2abf7a487ff94869a125cb03c71431139fb64f5aac5cb33f061bb95516f92db3",
+    }.items()
+}
+HAIR_FILES = {
+    (dataset, race, gender): Download(f"hair-attributes/{name}.txt", f"{HAIR_TABLES}/{name}.txt", sha256, DATA)
+    for dataset, race, gender, name, sha256 in [
+        (
+            "morph",
+            "African-American",
+            "female",
+            "AA_F_hair_attributes",
+            "5454fbc8106197c03bcc719f56e955b71a9aa44e288063851437c2e5a0c2219a",
+        ),
+        (
+            "morph",
+            "Caucasian",
+            "female",
+            "C_F_hair_attributes",
+            "83641c39d9b2ab45e617a30bc13bcbb6acf60b61706ebbec55b8374a5f55cc55",
+        ),
+        (
+            "notre-dame",
+            "Caucasian",
+            "female",
+            "indoor_C_F",
+            "e4c4201d7a72774f534e31d8c67c383b09a0e4f5134d0a3cfa40b317946f5021",
+        ),
+        (
+            "notre-dame",
+            "Caucasian",
+            "male",
+            "indoor_C_M",
+            "3a3cb45e58d7b1e64e2b214a3415d7edce56c5320ecf45159700f99bf87a7477",
+        ),
+    ]
+}
+# Sets of many files have one checksum: that of their own checksums, joined in the order of their names.
+LONDON_CHECKSUM = "76d11cb48d6d7018ad83850ec1dcf77fb4345355bd97bcbb5992957ac3872a5f"
+MINEX_CHECKSUM = "a8300fb114075e37ddfb5a3461a2a236e402e7553fa43327551610cf93081521"
+
+LFW_PHOTOS = 4  # of each person, so that a few much-photographed people do not make up the set
+FINGERS = {"02": "index", "05": "little", "07": "index", "10": "little"}
+DEVELOPMENT_PEOPLE = 15  # the first of MINEX, on whom printnet was tuned
+QUICK_SUBJECTS = 12  # of each group
+
+
+def study(cache: Path, quick: bool = False) -> Path:
+    """The study file, beside its sample tables."""
+    home, prints = cache / ("open-quick" if quick else "open"), minex()
+    tables = {"lfw": lfw(), "london": london(), "minex": prints}
+    tables["minex-held-out"] = prints[prints["subject"].str[:3].astype(int) > DEVELOPMENT_PEOPLE]
+    if quick:
+        tables = {name: _first_subjects(table) for name, table in tables.items()}
+    for name, table in (tables | hair_tables()).items():
+        write_atomically(home / f"{name}.csv", table.to_csv(index=False, lineterminator="\n").encode())
+    write_atomically(home / "open.toml", (HOME / "data" / "open.toml").read_bytes())
+    return home / "open.toml"
+
+
+def folder(name: str) -> Path:
+    """Where `study` found or put a file or a folder of images."""
+    return downloads.find(name, DATA) or downloads.store() / name
+
+
+def _first_subjects(table: pd.DataFrame) -> pd.DataFrame:
+    first = table.drop_duplicates("subject").groupby(table.columns[-1]).head(QUICK_SUBJECTS)
+    return table[table["subject"].isin(first["subject"])]
+
+
+def _gathered(name: str, fill: Callable[[Path], None]) -> Path:
+    """A folder of images. It is filled under another name, so that one with the real name is complete."""
+    if not downloads.find(name, DATA):
+        target = downloads.store() / name
+        draft = target.with_name(f"{target.name}.partial")
+        draft.mkdir(parents=True, exist_ok=True)
+        with FileLock(target.with_suffix(".lock")):
+            if not target.exists():
+                try:
+                    fill(draft)
+                except InputError as error:
+                    place = downloads.folders(DATA)[0] / name
+                    raise InputError(f"{error} Or put the images in {place}, as docs/real-data.md describes.") from None
+                draft.rename(target)
+    return folder(name)
+
+
+def _download_all(urls: dict[str, str], checksum: str, draft: Path) -> None:
+    with progress("Downloading", len(urls), "files") as bar:
+        for name, url in urls.items():
+            if not (draft / name).exists():  # else an interrupted run brought it
+                (draft / name).parent.mkdir(exist_ok=True)
+                downloads.download(url, draft / "incoming")
+                (draft / "incoming").replace(draft / name)
+            bar.update()
+    if hashlib.sha256("".join(file_checksum(draft / name) for name in sorted(urls)).encode()).hexdigest() != checksum:
+        shutil.rmtree(draft)
+        raise InputError(f"What came from {next(iter(urls.values()))} and its neighbours has the wrong checksum.")
+
+
+def lfw() -> pd.DataFrame:
+    """The first photographs of everyone who has two or more, and exactly one gender label."""
+
+    def unpack(draft: Path) -> None:
+        with tarfile.open(LFW_ARCHIVE.path()) as archive:
+            for member in archive:
+                if member.isfile() and re.fullmatch(r"lfw/\w[^/\\]*/\w[^/\\]*\.jpg", member.name):
+                    write_atomically(draft / member.name.removeprefix("lfw/"), archive.extractfile(member).read())  # type: ignore
+
+    people = {
+        gender: {re.sub(r"_\d{4}(\.jpg)?$", "", line) for line in labels.path().read_text().split()}
+        for gender, labels in LFW_GENDERS.items()
+    }
+    gender_of = {
+        name: gender for gender, names in people.items() for name in names - (people["female"] & people["male"])
+    }
+    images = files_in(_gathered("lfw/images", unpack), [".jpg"])
+    table = pd.DataFrame({"image": images, "subject": [PurePosixPath(name).parent.name for name in images]})
+    table = table.assign(gender=table["subject"].map(gender_of)).dropna()
+    return table[table["subject"].duplicated(keep=False)].groupby("subject").head(LFW_PHOTOS)
+
+
+def london() -> pd.DataFrame:
+    own = folder(f"london/{LONDON_INFO.name}")
+    sitters = read_table(own if own.exists() else LONDON_INFO.path(), ["face_id", "face_gender"])
+    poses = {"neutral_front": "03", "smiling_front": "08"}
+    rows = [
+        (f"{pose}/{row.face_id}_{number}.jpg", row.face_id, row.face_gender)
+        for row in sitters.itertuples()
+        for pose, number in poses.items()
+    ]
+
+    def fetch(draft: Path) -> None:
+        _download_all({image: f"{LONDON}/inst/{image}" for image, _, _ in rows}, LONDON_CHECKSUM, draft)
+        shutil.copy(LONDON_INFO.path(), draft)
+
+    _gathered("london", fetch)
+    return pd.DataFrame(rows, columns=["image", "subject", "gender"])
+
+
+def minex() -> pd.DataFrame:
+    """Each finger is a subject, as in the fingerprint paper. NIST's set lacks one of the impressions."""
+    names = [f"{take}{person:03}_{finger}" for person, finger, take in product(range(1, 51), FINGERS, "ab")]
+    names.remove("a023_02")
+
+    def fetch(draft: Path) -> None:
+        raw = {f"{name}.gray": f"{MINEX}/validation_imagery_raw/{name}.gray" for name in names}
+        _download_all(raw, MINEX_CHECKSUM, draft)
+        downloads.download(f"{MINEX}/minexiii_validation_data.h", draft / "sizes")  # the raw files do not state theirs
+        widths = dict(re.findall(r'"(\w+\.gray)", \{(\d+), \d+', (draft / "sizes").read_text(errors="replace")))
+        for name in raw:
+            pixels = np.fromfile(draft / name, np.uint8)
+            if name not in widths or len(pixels) % int(widths[name]):
+                raise InputError(f"{MINEX}/minexiii_validation_data.h does not give the size of {name}.")
+            Image.fromarray(pixels.reshape(-1, int(widths[name]))).save((draft / name).with_suffix(".png"))
+
+    _gathered("minex/images", fetch)
+    rows = [(f"{name}.png", name[1:], FINGERS[name[-2:]]) for name in names]
+    return pd.DataFrame(rows, columns=["image", "subject", "finger"])
+
+
+def hair_tables() -> dict[str, pd.DataFrame]:
+    """A file's name starts with its subject's number."""
+    parts: dict[str, list[pd.DataFrame]] = {}
+    for (dataset, race, gender), file in HAIR_FILES.items():
+        names = readers.read_hair_attributes(file.path()).index.to_series()
+        subject = names.str.extract(r"([^/_]+)_")[0]
+        parts.setdefault(dataset, []).append(
+            pd.DataFrame({"sample": names, "subject": subject, "race": race, "gender": gender})
+        )
+    return {dataset: pd.concat(tables) for dataset, tables in parts.items()}

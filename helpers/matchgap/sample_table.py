@@ -1,0 +1,87 @@
+"""Put a data set's sample table together from what its settings name."""
+
+from collections.abc import Callable
+from difflib import get_close_matches
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from matchgap import readers
+from matchgap.errors import InputError, concerning, require_columns
+from matchgap.readers.cells import as_numbers, numbers_or_labels
+from matchgap.readers.names import from_pattern, match_files
+from matchgap.readers.samples import KNOWN, interpreted, read_listing, read_subjects
+from matchgap.readers.scores import ScoreFile
+from matchgap.readers.tables import renaming
+from matchgap.settings import DatasetSettings, MatcherSettings
+
+NO_SUBJECTS = (
+    "Nothing says whose each sample is, and without subjects no interval would be honest. "
+    "Add a column 'subject', name yours under `columns`, or take it from the names with a `pattern`."
+)
+
+
+def assemble(
+    data: DatasetSettings, files: dict[str, Path], score_file: Callable[[MatcherSettings], ScoreFile]
+) -> pd.DataFrame:
+    """In the order of the user's rows, which is also that of their arrays."""
+    with concerning(files[data.listing]):
+        if data.samples:
+            table = read_listing(files[data.samples], data.needed, data.columns)
+        else:
+            table = _described([score_file(matcher) for matcher in data.matcher], data)
+        if pattern := data.pattern or ("{subject}" if "subject" not in table and data.names_subjects else None):
+            table = table.assign(**from_pattern(file_names(table), pattern))
+        if "subject" not in table:
+            similar = get_close_matches("subject", list(table), n=1)
+            raise InputError(f"There is no column 'subject'. Did you mean '{similar[0]}'?" if similar else NO_SUBJECTS)
+    if data.subjects:
+        with concerning(files[data.subjects]):
+            table = _with_subjects(table, read_subjects(files[data.subjects], data.columns))
+    with concerning(files[data.listing]):
+        require_columns(table.columns, [*data.columns.values(), *data.needed])
+        table = table.assign(**{name: banded(as_numbers(table[name]), cuts) for name, cuts in data.bands.items()})
+        table = interpreted(table, data.balance_by)
+        texts = table.select_dtypes("str").columns.intersection(data.balance_on).difference([*data.balance_by, *KNOWN])
+        table = table.assign(**{name: numbers_or_labels(table[name]) for name in texts})
+    if data.quality_scores:
+        scores = readers.read_quality(files[data.quality_scores])
+        with concerning(files[data.quality_scores]):
+            found = match_files(file_names(table), scores.index)
+        table["quality"] = np.append(scores, np.nan)[found]
+    return table
+
+
+def file_names(table: pd.DataFrame) -> pd.Series:
+    return table.get("image", table["sample"]).fillna("")
+
+
+def _described(score_files: list[ScoreFile], data: DatasetSettings) -> pd.DataFrame:
+    wanted = [*KNOWN, *data.needed, *data.columns.values()]
+    table = pd.concat([file.samples(wanted) for file in score_files]).drop_duplicates(ignore_index=True)
+    if (clash := table["sample"].duplicated()).any():
+        raise InputError(f"The score files describe '{table['sample'][clash].iloc[0]}' differently.")
+    return renaming(table, data.columns)
+
+
+def _with_subjects(table: pd.DataFrame, subjects: pd.DataFrame) -> pd.DataFrame:
+    """A sample's own labels win. A subject who is not listed has blank ones."""
+    unlisted = ~table["subject"].isin(subjects.index)
+    if unlisted.mean() > 0.5:
+        raise InputError(f"Most subjects, such as '{table['subject'][unlisted].iloc[0]}', are not listed here.")
+    return table.combine_first(subjects.reindex(table["subject"]).set_axis(table.index)).astype("str")
+
+
+def banded(values: pd.Series, cuts: list[float]) -> pd.Series:
+    """A cut belongs to the band above it."""
+    between = [f"{low:g} to under {high:g}" for low, high in pairwise(cuts)]
+    labels = [f"under {cuts[0]:g}", *between, f"{cuts[-1]:g} and over"]
+    return pd.cut(values, [-np.inf, *cuts, np.inf], right=False, labels=labels).astype("str")
+
+
+def at_most(samples: pd.DataFrame, count: int, seed: int) -> np.ndarray:
+    """The rows that are left when each subject keeps `count` samples at random."""
+    shuffled = samples.iloc[np.random.default_rng(seed).permutation(len(samples))]
+    return np.sort(shuffled.groupby("subject").head(count).index)

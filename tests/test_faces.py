@@ -1,0 +1,186 @@
+"""From photographs to embeddings, masks and quality, on a few dozen real faces."""
+
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image, ImageFilter
+
+from made_up import onnx_file
+from matchgap import InputError, census
+from matchgap.images import faces, networks, pipeline
+from matchgap.images.extraction import Images
+from matchgap.study import Study
+
+STUDY = """
+[[dataset]]
+name = "photos"
+samples = "samples.csv"
+groups = "gender"
+modality = "face"
+{keys}
+[[dataset.matcher]]
+name = "onnx"
+model = "{models}/mobilefacenet.onnx"
+std = 128
+{more}
+"""
+DLIB = '[[dataset.matcher]]\nname = "dlib"\nmodel = "dlib"'
+
+
+def study_of(folder, table, models, keys="", more=""):
+    table.to_csv(folder / "samples.csv", index=False)
+    (folder / "study.toml").write_text(STUDY.format(keys=keys, more=more, models=models.as_posix()))
+    return Study(folder / "study.toml", folder / "cache")
+
+
+@pytest.fixture(scope="module")
+def lfw(real_data):
+    """Every hundredth of the photographs that have reference features, indexed by their row there."""
+    table = pd.read_csv(real_data / "lfw/features/samples.csv", usecols=["sample", "subject", "gender"])
+    table["image"] = [real_data / "lfw/images" / name for name in table["sample"]]
+    return table[[path.exists() for path in table.image]].iloc[::100]
+
+
+def test_lfw_agrees_with_the_reference_features(lfw, real_data, models, tmp_path):
+    study = study_of(tmp_path, lfw, models, more=DLIB)
+    study.extract()
+    [data], (onnx, dlib) = study.datasets, (m.comparisons for m in study.matchers)
+    reference, rows = real_data / "lfw/features", lfw.index[data.order]
+    assert onnx.metric.exact(onnx.vectors, np.load(reference / "mobilefacenet.npy")[rows]).min() > 0.999
+    distance = -dlib.metric.exact(dlib.vectors, np.load(reference / "dlib.npy")[rows])
+    assert (dlib.sign, np.median(distance) < 0.08) == (-1, True)  # dlib takes 0.6 to be another person
+    [expected], ours = np.load(reference / "hair_masks.npz").values(), data.masks.pixels.astype(bool)
+    iou = ((ours & expected[rows]).sum((1, 2)) + 1) / ((ours | expected[rows]).sum((1, 2)) + 1)
+    assert np.median(iou) > 0.98
+    assert data.hair[["bald", "facial_hair"]].notna().all(axis=None)
+    assert data.samples.quality.between(50, 100).all()
+    assert "torch" not in sys.modules
+
+
+@pytest.fixture
+def portrait(real_data):
+    return Image.open(real_data / "london/neutral_front/001_03.jpg")
+
+
+def test_awkward_photographs(portrait, real_data, models, tmp_path):
+    other = Image.open(real_data / "london/neutral_front/004_03.jpg")
+    portrait.save(tmp_path / "plain.png")
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    portrait.rotate(90, expand=True).save(tmp_path / "rotated.jpg", exif=exif, quality=95)
+    portrait.resize((3000, 3000)).save(tmp_path / "large.jpg")
+    portrait.convert("CMYK").save(tmp_path / "cmyk.jpg")
+    Image.fromarray(np.asarray(portrait.convert("L")).astype(np.uint16) * 257).save(tmp_path / "16 bit é.png")
+    pair = Image.new("RGB", (1800, 700), "white")
+    pair.paste(other, (0, 0))
+    pair.paste(portrait.resize((450, 450)), (675, 125))  # central, though smaller
+    pair.save(tmp_path / "two.png")
+    Image.new("RGB", (300, 300), "grey").save(tmp_path / "wall.png")
+    (tmp_path / "cut.jpg").write_bytes((tmp_path / "rotated.jpg").read_bytes()[:9000])
+    (tmp_path / "empty.jpg").touch()
+    names = [
+        "plain.png",
+        "rotated.jpg",
+        "large.jpg",
+        "cmyk.jpg",
+        "16 bit é.png",
+        "two.png",
+        "wall.png",
+        "cut.jpg",
+        "empty.jpg",
+    ]
+    table = pd.DataFrame({"sample": range(9), "subject": "one", "gender": list("ffffffmmf"), "image": names})
+
+    study = study_of(tmp_path, table, models)
+    [data], c = study.datasets, study.matchers[0].comparisons
+    assert c.scores(np.zeros(5, int), np.arange(1, 6)).min() > 0.8
+    assert c.failed.tolist() == [False] * 6 + [True] * 3
+    counts = census.image_failures(data.table, "gender", data.failures).set_index(["group", "outcome"]).images
+    assert counts[counts > 0].to_dict() == {
+        ("f", "used"): 6,
+        ("f", "unreadable"): 1,
+        ("m", "no face"): 1,
+        ("m", "unreadable"): 1,
+    }
+    assert data.hair[["hair_ratio", "bald"]].isna().sum().tolist() == [3, 3]
+
+
+def test_aligned_crops_and_supplied_columns_are_taken_as_they_are(lfw, models, tmp_path):
+    table = lfw.head(4).assign(quality=[1, 2, 3, None], facial_hair=[True, True, None, None])
+    whole = study_of(tmp_path, table, models)
+    [data], vectors = whole.datasets, whole.matchers[0].comparisons.vectors
+    assert data.samples.quality.tolist() == pytest.approx([1, 2, 3, np.nan], nan_ok=True)
+    assert (data.hair.facial_hair[:2].all(), data.hair.facial_hair.notna().all()) == (True, True)
+
+    for number, crop in enumerate(data.images.pictures(range(4))):
+        Image.fromarray(crop).save(tmp_path / f"{number}.png")
+    crops = study_of(
+        tmp_path, table.assign(image=[f"{n}.png" for n in range(4)]), models, "aligned = true\nparse_hair = false"
+    )
+    assert np.array_equal(crops.matchers[0].comparisons.vectors, vectors)
+    assert not crops.datasets[0].masks
+
+
+def test_a_missing_image_is_named_before_any_work(lfw, models, tmp_path):
+    study = study_of(tmp_path, lfw.head(2).assign(image=[lfw.image.iloc[0], "gone.jpg"]), models)
+    with pytest.raises(InputError, match="Data row 2 has the image 'gone.jpg'"):
+        study.check()
+
+
+def test_blur_and_cover_lower_the_quality(portrait, models, tmp_path):
+    covered = portrait.copy()
+    covered.paste("white", (200, 380, 480, 560))
+    paths = [tmp_path / f"{number}.png" for number in range(3)]
+    for path, image in zip(paths, [portrait, portrait.filter(ImageFilter.GaussianBlur(12)), covered], strict=True):
+        image.save(path)
+    sharp, *spoilt = Images(paths, pipeline.face_reader(False), tmp_path).matrix(pipeline.QUALITY["face"])[:, 0]
+    assert sharp > max(spoilt)
+
+
+def test_alignment_undoes_a_known_turn_scale_and_shift():
+    for scale in (0.8, 5):
+        landmarks = faces.TEMPLATE * scale * np.exp(0.3j) + (200 + 40j)
+        y, x = np.mgrid[:900, :900]
+        dots = (abs((x + 1j * y)[..., None] - landmarks).min(axis=2) < 4 * scale).astype(np.uint8) * 255
+        crop = faces.align(dots, landmarks).astype(float)
+        grid = (x + 1j * y)[:112, :112]
+        for point in faces.TEMPLATE:
+            weight = crop * (abs(grid - point) < 8)
+            assert abs((grid * weight).sum() / weight.sum() - point) < 0.3
+
+
+@pytest.mark.parametrize("shape", [[1, 3, 112, 112], ["n", 112, 112, 3], [2, 3, "h", "w"]])
+def test_an_onnx_model_gets_the_stated_preprocessing(tmp_path, shape):
+    model, crop = onnx_file(tmp_path, shape), np.random.default_rng(0).integers(0, 255, (112, 112, 3), np.uint8)
+    seen = networks.onnx(crop, model, [1, 2, 3], [2], "bgr", 500)
+    expected = (crop[..., ::-1] - [1, 2, 3]) / 2
+    assert np.array_equal(seen, (expected if shape[3] == 3 else expected.transpose(2, 0, 1)).ravel())
+
+
+def test_a_file_that_is_no_model_is_named(tmp_path):
+    (tmp_path / "broken.onnx").write_text("hello")
+    with pytest.raises(InputError, match=r"broken\.onnx is not an ONNX model"):
+        networks.onnx(np.zeros((112, 112, 3)), tmp_path / "broken.onnx", [0], [1], "rgb", 500)
+
+
+def test_one_command_goes_from_a_folder_of_photographs_to_a_report(real_data, models, tmp_path):
+    sitters = pd.read_csv(real_data / "london/london_info.csv", dtype=str).groupby("face_gender").head(4)
+    for sitter in sitters.itertuples():
+        folder = tmp_path / "photos" / sitter.face_gender / f"sitter{sitter.face_id}"
+        folder.mkdir(parents=True)
+        for photo in (real_data / "london").glob(f"*/{sitter.face_id}_*.jpg"):
+            shutil.copy(photo, folder)
+    keys = 'pattern = "{gender}/{subject}/*"\nbalance = "gender"'
+    (tmp_path / "study.toml").write_text(
+        STUDY.format(keys=keys, more="", models=models.as_posix()).replace("samples.csv", "photos")
+    )
+    command = [sys.executable, "-m", "matchgap", "run", "study.toml", "--only", "01,05,06", "--quick"]
+    pictures = ["01_examples_photos.png", "06_hair_ratio_faces_photos.png", "06_hair_pairs_photos.png"]
+    for options, shown in [(["--show-samples"], True), ([], False)]:
+        subprocess.run(command + options, cwd=tmp_path, check=True)
+        assert [bool(list((tmp_path / "results").rglob(name))) for name in pictures] == [shown] * 3
+        assert ("sitter0" in (tmp_path / "results/report.html").read_text()) == shown
