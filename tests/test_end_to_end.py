@@ -147,3 +147,22 @@ def test_the_committed_notebooks_are_executed_and_small(name):
         "stream",
     }
     assert path.stat().st_size < 1.5e6
+
+
+def test_the_open_study_from_pixels(real_data, models, tmp_path, monkeypatch):
+    monkeypatch.setenv("MATCHGAP_DATA", str(real_data))
+    report = run("open", tmp_path, "--quick", "--only", "01,03,04,05,06")
+    flagged = table(tmp_path, "hair_fusion_rules", "dataset", "group", "attribute", "rules").flagged
+    assert flagged.to_numpy().reshape(4, 4).tolist() == [  # bald, then facial hair, by the code's rules and the text's
+        [30, 5, 132, 3],
+        [3, 0, 2, 2],
+        [0, 0, 0, 0],
+        [30, 3, 1710, 1040],
+    ]
+    assert table(tmp_path, "hair_ratio", "dataset").share.groupby("dataset").sum().tolist() == pytest.approx([2] * 4)
+    for name in ("verification_rates", "identification_rates"):
+        rates = table(tmp_path, name, "dataset", "matcher")
+        assert rates.index.nunique() == 5
+        assert rates.caveat["MINEX"].str.contains("no demographic labels").all()
+    assert not list(tmp_path.glob("*_pictures*"))
+    assert str(real_data) not in report

@@ -179,7 +179,7 @@ def test_one_command_goes_from_a_folder_of_photographs_to_a_report(real_data, mo
         STUDY.format(keys=keys, more="", models=models.as_posix()).replace("samples.csv", "photos")
     )
     command = [sys.executable, "-m", "matchgap", "run", "study.toml", "--only", "01,05,06", "--quick"]
-    pictures = ["01_examples_photos.png", "06_hair_ratio_faces_photos.png", "06_hair_pairs_photos.png"]
+    pictures = ["01_pictures_photos.png", "06_pictures_by_hair_photos.png", "06_pictures_paired_photos.png"]
     for options, shown in [(["--show-samples"], True), ([], False)]:
         subprocess.run(command + options, cwd=tmp_path, check=True)
         assert [bool(list((tmp_path / "results").rglob(name))) for name in pictures] == [shown] * 3

@@ -1,6 +1,13 @@
 """The runner, on small stand-in notebooks: never stale, never destructive."""
 
+import errno
 import json
+import shutil
+import subprocess
+import sys
+import time
+from itertools import count
+from pathlib import Path
 
 import nbformat
 import pytest
@@ -82,3 +89,49 @@ def test_a_second_run_into_one_folder_is_refused(run, tmp_path):
     with FileLock(tmp_path / "out/.cache/run.lock"):
         status, said = run()
     assert (status, "Another run" in said) == (2, True)
+
+
+def test_a_killed_run_leaves_nothing_that_looks_current_and_resumes(run, tmp_path):
+    out, waiting = tmp_path / "out", tmp_path / "waiting"
+    run()
+    write_notebook(tmp_path / "02_second.ipynb", f"import time; Path({str(waiting)!r}).touch(); time.sleep(60)")
+    command = [sys.executable, "-m", "matchgap", "run", tmp_path / "study.toml", "--out", out, "--notebooks", tmp_path]
+    with subprocess.Popen(command) as process:
+        while not waiting.exists() and process.poll() is None:
+            time.sleep(0.1)
+        assert "Another run" in run()[1]
+        process.kill()
+    assert ((out / "report.html").exists(), (out / "02_second.txt").exists()) == (False, False)
+    write_notebook(tmp_path / "02_second.ipynb")
+    assert run()[0] == 0
+    assert texts(out) == {"01_first.txt", "02_second.txt", "shared.txt"}
+
+
+def test_a_full_disk_at_any_write_loses_nothing(run, tmp_path, monkeypatch):
+    write, out = Path.write_bytes, tmp_path / "out"
+    (tmp_path / "02_second.ipynb").unlink()
+    for room in count():
+        left = iter(range(room))
+
+        def write_while_there_is_room(path, content, left=left):
+            if next(left, None) is None:
+                write(path, content[:1])
+                raise OSError(errno.ENOSPC, "No space left on device")
+            return write(path, content)
+
+        shutil.rmtree(out, ignore_errors=True)
+        with monkeypatch.context() as patch:
+            patch.setattr(Path, "write_bytes", write_while_there_is_room)
+            status, said = run()
+        if status == 0:
+            break
+        assert (status, "No space left" in said, list(out.rglob("*.partial"))) == (2, True, [])
+        assert (run()[0], texts(out)) == (0, {"01_first.txt", "shared.txt"})
+    assert room > 4
+
+
+def test_an_input_edited_during_a_run_gives_no_result(run, tmp_path):
+    write_notebook(tmp_path / "02_second.ipynb", "Path(study).with_name('samples.csv').open('a').write('\\n')")
+    status, said = run()
+    assert (status, "samples.csv changed during the run" in said) == (2, True)
+    assert "02_second.txt" not in texts(tmp_path / "out")

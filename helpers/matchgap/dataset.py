@@ -141,7 +141,7 @@ class Dataset:
             path = self.study.cache / f"failed-images-{slug(self.name)}.csv"
             write_atomically(path, as_csv(failed[["sample", *self.by, "reason"]]).encode())
             counts = ", ".join(f"{reason}: {count:,}" for reason, count in failed.reason.value_counts().items())
-            warnings.warn(f"{self}: Not every image could be used ({counts}). They are listed in {path}", stacklevel=2)
+            warnings.warn(f"{self}: Some images failed a step ({counts}). They are listed in {path}", stacklevel=2)
 
     def pictures(self, exhibits: pd.DataFrame, outline_hair: bool = False) -> pd.DataFrame:
         """A table from `exhibits`, with each row's picture as the matchers saw it."""

@@ -12,6 +12,7 @@ from matchgap.errors import NotApplicable
 from matchgap.groups import By, Groups
 
 Histograms = Mapping[tuple[str, str], np.ndarray]  # counts by group and kind of score
+FEWEST_DRAWN = 5  # fewer scores give a spike, not a density
 
 
 def from_each_edge(counts: np.ndarray) -> np.ndarray:
@@ -21,9 +22,9 @@ def from_each_edge(counts: np.ndarray) -> np.ndarray:
 
 def densities(c: Comparisons, histograms: Histograms) -> pd.DataFrame:
     """Fine histograms merged into as many bins as their counts can fill, over the range that holds them."""
-    filled = {key: counts for key, counts in histograms.items() if counts.any()}
+    filled = {key: counts for key, counts in histograms.items() if counts.sum() >= FEWEST_DRAWN}
     if not filled:
-        raise NotApplicable("There are no scored pairs to draw.")
+        raise NotApplicable("There are too few scored pairs to draw.")
     ends = [np.searchsorted(np.cumsum(counts) / counts.sum(), [0.002, 0.998]) for counts in filled.values()]
     first, last = np.min(ends), np.max(ends) + 1
     tables = []

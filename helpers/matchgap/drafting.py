@@ -54,7 +54,8 @@ class Draft:
         self.set("name", name)
         self.set(key, value, comment)
         if key == "embeddings":
-            self.set("metric", "cosine", 'or "euclidean": the one that the matcher was made for')
+            metric = "euclidean" if "dlib" in name.lower() else "cosine"
+            self.set("metric", metric, "cosine or euclidean: use the one that the matcher was made for")
         if key in ("scores", "candidates"):
             self.set("higher_is_match", True, "false for distances")
         self.lines.append(

@@ -33,8 +33,10 @@ class Groups:
         found: dict[Any, Any] = labels.groupby(self.by).indices
         rows = {key if isinstance(key, tuple) else (key,): found[key] for key in found}
         keys = sorted(key for key in rows if all(isinstance(value, str) for value in key))
-        if not 1 <= len(keys) <= MAX_GROUPS:
-            raise InputError(f"{' and '.join(self.by)} gives {len(keys)} groups; 1 to {MAX_GROUPS} can be used.")
+        if not keys:
+            raise InputError(f"No sample has a label under {' and '.join(self.by)}. Fill in the groups.")
+        if len(keys) > MAX_GROUPS:
+            raise InputError(f"{' and '.join(self.by)} gives {len(keys)} groups; at most {MAX_GROUPS} can be used.")
 
         levels = [sorted(set(values)) for values in zip(*keys, strict=True)]
         plain = [" ".join(key) for key in keys] + [value for values in levels for value in values]

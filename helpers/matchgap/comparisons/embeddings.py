@@ -16,6 +16,8 @@ from matchgap.errors import InputError, did_you_mean
 from matchgap.storage import Arrays
 from matchgap.tally import Tally
 
+MOST_GENUINE = 200_000_000  # unlike impostor pairs, they are all kept in memory
+
 
 def from_embeddings(
     samples: pd.DataFrame, embeddings: ArrayLike, metric: str = "cosine", distractors: ArrayLike | None = None
@@ -30,6 +32,9 @@ def from_embeddings(
     if others.shape[1] != vectors.shape[1]:
         raise InputError(f"The distractors have {others.shape[1]} numbers each, the embeddings {vectors.shape[1]}.")
     samples, order = in_order(samples)
+    each = samples["subject"].value_counts().to_numpy()
+    if (genuine := each @ (each - 1) // 2) > MOST_GENUINE:
+        raise InputError(f"There are {genuine:,} genuine pairs, and the limit is {MOST_GENUINE:,}. Set most_samples.")
     c = Embedded(samples, vectors[order], metric, others)
     if len(c.twins):
         a, b = (f"'{row['sample']}' of subject '{row['subject']}'" for _, row in samples.loc[c.twins[0]].iterrows())

@@ -1,7 +1,9 @@
 """The published models, and where they come from."""
 
 from matchgap.downloads import Download
+from matchgap.storage import HOME
 
+PRINTNET = HOME / "data" / "models" / "printnet.npz"  # our own, so it comes with the package
 DLIB_MODELS = "https://raw.githubusercontent.com/davisking/dlib-models/master"
 
 YUNET = Download(

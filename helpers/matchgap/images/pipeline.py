@@ -13,12 +13,10 @@ from matchgap.images.extraction import Images, Step
 from matchgap.images.hair_classifier import WEIGHTS, decide
 from matchgap.masks import HAIR as HAIR_LABEL
 from matchgap.masks import Masks
-from matchgap.storage import HOME
 
 if TYPE_CHECKING:  # workers import this module, and have no use for the statistics behind the settings
     from matchgap.settings import DatasetSettings, MatcherSettings
 
-PRINTNET = HOME / "data" / "models" / "printnet.npz"
 MASK_BYTES = faces.SIZE**2 // 8
 
 
@@ -51,7 +49,7 @@ def matcher_step(matcher: "MatcherSettings", files: dict[str, Path]) -> Step:
         case "dlib":
             return Step(networks.dlib_resnet, landmarks=models.DLIB_LANDMARKS, network=models.DLIB_NETWORK)
         case "printnet":
-            return Step(networks.printnet, weights=files[matcher.weights] if matcher.weights else PRINTNET)
+            return Step(networks.printnet, weights=files[matcher.weights] if matcher.weights else models.PRINTNET)
     model = models.ARCFACE if matcher.model == "arcface" else files[str(matcher.model)]
     preprocessing = {"mean": matcher.mean, "std": matcher.std, "channels": matcher.channels, "dpi": matcher.input_dpi}
     return Step(networks.onnx, model=model, **preprocessing)  # type: ignore[arg-type]

@@ -16,9 +16,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from matchgap.errors import InputError
-from matchgap.storage import HOME, write_atomically
+from matchgap.storage import write_atomically
 
-WEIGHTS = HOME / "data" / "models" / "printnet.npz"
 CELL = 16  # pixels at 500 dpi
 ROWS, COLUMNS = 32, 24
 MOST_MINUTIAE = 80

@@ -37,7 +37,7 @@ def quality_scatter(table: pd.DataFrame, colours: Colours) -> Figure:
 
 
 def average_masks(table: pd.DataFrame, colours: Colours) -> Figure:
-    figure, panels = facets(table, ["dataset", "label"], height=2.1)
+    figure, panels = facets(table, ["dataset", "label"], height=2.1 if len(table) < 4 else 2.5)
     for ax, part in panels:
         row = part.iloc[0]
         image = ax.imshow(row.average, cmap="Greys", vmin=0, vmax=1, interpolation="none")

@@ -62,17 +62,16 @@ def facets(
     levels = [list(dict.fromkeys(table[column])) for column in by]
     parts: dict[Any, pd.DataFrame] = dict(iter(table.groupby(by, sort=False)))
     keys = list(pd.MultiIndex.from_product(levels))
-    is_grid = len(keys) > len(levels[-1]) > 1 and len(levels[-1]) <= 4
+    is_grid = len(parts) == len(keys) > len(levels[-1]) > 1 and len(levels[-1]) <= 4
     keys = keys if is_grid else list(parts)
     columns = len(levels[-1]) if is_grid else 2 if len(keys) == 4 else min(len(keys), 3)
     rows = -(-len(keys) // columns)
     figure = Figure((WIDTH if columns > 1 else 7.0, 0.9 + height * (rows if rows > 1 else 1.25)), layout="constrained")
     panels = []
     for number, key in enumerate(keys):
-        if key in parts:
-            ax = figure.add_subplot(rows, columns, number + 1, **options)
-            ax.set_title("\n".join(map(str, key[::-1])) if columns > 2 else ", ".join(map(str, key[::-1])))
-            panels.append((ax, parts[key]))
+        ax = figure.add_subplot(rows, columns, number + 1, **options)
+        ax.set_title(("\n" if columns > 2 else ", ").join(map(str, key[::-1])))
+        panels.append((ax, parts[key]))
     return figure, panels
 
 
@@ -127,13 +126,10 @@ def legend(figure: Figure, colours: Colours, **line_styles: str) -> None:
     handles = [Line2D([], [], color=colour, linewidth=3) for colour in colours.values()]
     handles += [Line2D([], [], color="0.3", linestyle=style) for style in line_styles.values()]  # type: ignore
     labels = [*colours, *line_styles]
-    figure.legend(
-        handles,
-        labels,
-        loc="outside lower center",
-        ncols=min(len(labels), 6 if len(labels) < 7 else 4),
-        frameon=False,
-    )
+    room = 13 * figure.get_figwidth()  # in characters, of which a handle takes about seven
+    in_one_row = sum(len(label) + 7 for label in labels) <= room
+    columns = len(labels) if in_one_row else max(1, int(room / (max(map(len, labels)) + 7)))
+    figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False)
 
 
 def render(figure: Figure, title: str, source: str) -> dict[str, bytes]:

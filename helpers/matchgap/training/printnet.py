@@ -13,7 +13,8 @@ from tqdm import tqdm
 
 from matchgap.errors import InputError, Unusable, concerning, require_columns
 from matchgap.images import prints
-from matchgap.images.printnet import WEIGHTS, PrintNet, inputs, load, save
+from matchgap.images.models import PRINTNET
+from matchgap.images.printnet import PrintNet, inputs, load, save
 from matchgap.readers import read_samples
 from matchgap.training.generated_prints import Finger, impression, inked
 
@@ -87,7 +88,7 @@ def train(own_fingers: list[list[Print]], steps: int, seed: int) -> PrintNet:
     torch.set_num_threads(1)  # the order of sums, and so the weights, would depend on the number of cores
     torch.manual_seed(seed)
     random = np.random.default_rng(seed)
-    network, rate = (load(WEIGHTS), 3e-4) if own_fingers else (PrintNet(), 5e-3)
+    network, rate = (load(PRINTNET), 3e-4) if own_fingers else (PrintNet(), 5e-3)
     optimiser = torch.optim.AdamW(network.train().parameters(), rate, weight_decay=0.02)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min((step + 1) / 30, 1 - step / steps))
     progress = tqdm(range(steps), "Training", unit="step", mininterval=0.5 if sys.stderr.isatty() else 30)

@@ -1,0 +1,61 @@
+"""Candidate lists, worked by hand."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import matchgap as mg
+
+SAMPLES = pd.DataFrame(
+    [
+        (f"{name}{role[0]}", name, "x", role)
+        for role, names in {"gallery": "ABC", "Probe": "ABCDEF"}.items()
+        for name in names
+    ],
+    columns=["sample", "subject", "group", "role"],
+)
+LISTS = pd.DataFrame(
+    [
+        ("AP", 1, "Bg", 0.9),  # the mate is second
+        ("AP", 2, "Ag", 0.8),
+        ("BP", 1, "Bg", 0.4),  # first, but below the threshold; C's search returns nobody
+        ("DP", 1, "stranger", 0.7),
+        ("EP", 1, "Ag", 0.3),  # F's search returns nobody
+    ],
+    columns=["search", "rank", "candidate", "score"],
+)
+
+
+def counts(lists=LISTS, rank=1, threshold=0.5, **options):
+    rates = mg.identification_rates(mg.from_candidates(SAMPLES, lists, **options), "group", threshold, rank)
+    return {row.metric: (row.errors, row.searches) for row in rates.itertuples()}
+
+
+def test_rank_threshold_and_empty_lists():
+    assert counts(rank=1) == {"FPIR": (1, 3), "FNIR": (3, 3)}
+    assert counts(rank=2) == {"FPIR": (1, 3), "FNIR": (2, 3)}
+    assert counts(rank=2, threshold=0.2) == {"FPIR": (2, 3), "FNIR": (1, 3)}
+
+
+def test_subjects_as_candidates_distances_and_row_order():
+    other = LISTS.assign(candidate=LISTS.candidate.str.removesuffix("g"), score=1 - LISTS.score)[::-1]
+    assert counts(other, rank=2, higher_is_match=False) == counts(rank=2)
+    with pytest.raises(mg.InputError, match="higher_is_match = false"):
+        counts(other)
+
+
+def test_a_tie_ranks_the_rival_ahead():
+    assert counts(LISTS.assign(score=np.where(LISTS.search == "AP", 0.9, 0.1)))["FNIR"] == (3, 3)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"search": "ZP"}, "row 1 has the search 'ZP'"),
+        ({"candidate": "DP"}, "no gallery row"),
+        ({"candidate": "?"}, "No candidate"),
+    ],
+)
+def test_lists_that_do_not_fit_the_table_are_refused(change, message):
+    with pytest.raises(mg.InputError, match=message):
+        counts(LISTS.assign(**change))

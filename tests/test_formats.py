@@ -1,0 +1,242 @@
+"""Every format gives what the plain table gives, or a message that names the cause."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+import matchgap as mg
+from made_up import STUDY, every_pair, world, write_study
+from matchgap import InputError, readers
+from matchgap.readers import tables
+from matchgap.readers.names import from_pattern, match_files
+from matchgap.study import Study
+
+SAMPLES, EMBEDDINGS = world()
+PAIRS = every_pair(SAMPLES, EMBEDDINGS)
+PEOPLE = SAMPLES[["subject", "group"]].drop_duplicates()
+GROUP_OF = PEOPLE.set_index("subject").group
+
+
+def counts(c, by="group"):
+    return mg.error_rates(c, by, 0.5)[["errors", "comparisons", "subjects", "low", "high"]].to_numpy().tolist()
+
+
+EXPECTED = counts(mg.from_scores(SAMPLES, PAIRS))
+
+
+def study(folder, data, matcher, groups="group"):
+    text = f'[[dataset]]\nname = "d"\ngroups = "{groups}"\n{data}\n[[dataset.matcher]]\nname = "net"\nthreshold = 0.5\n{matcher}'
+    (folder / "study.toml").write_text(text)
+    found = Study(folder / "study.toml", folder / "cache")
+    found.check()
+    return found
+
+
+def comparisons(folder, data, matcher, **options):
+    return study(folder, data, matcher, **options).matchers[0].comparisons
+
+
+@pytest.fixture
+def folder(tmp_path):
+    write_study(tmp_path)
+    PEOPLE.to_csv(tmp_path / "people.csv", index=False)
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("suffix", "save"),
+    [
+        ("tsv", lambda table, path: table.to_csv(path, sep="\t", index=False)),
+        ("csv", lambda table, path: table.to_csv(path, sep=";", decimal=",", encoding="utf-8-sig")),
+        ("parquet", lambda table, path: table.to_parquet(path)),
+        ("xlsx", lambda table, path: table.to_excel(path, startrow=2, startcol=1, index=False)),
+    ],
+)
+def test_kinds_of_table_under_the_users_own_column_names(folder, suffix, save):
+    save(SAMPLES.set_axis(["File name", "Person", "Sex "], axis=1), folder / f"own.{suffix}")
+    save(PAIRS.iloc[:, :3].set_axis(["Left", "Right", "Similarity"], axis=1), folder / f"pairs.{suffix}")
+    data = f'samples = "own.{suffix}"\ncolumns = {{ sample = "File name", subject = "Person", group = "Sex" }}'
+    matcher = f'scores = "pairs.{suffix}"\ncolumns = {{ sample_a = "Left", sample_b = "Right", score = "Similarity" }}'
+    assert counts(comparisons(folder, data, matcher)) == EXPECTED
+    with pytest.raises(InputError, match="no column 'qualty'"):
+        comparisons(folder, data.replace("{", '{ quality = "qualty",'), matcher)
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "parquet"])
+def test_typed_tables_keep_identifiers_as_text(tmp_path, suffix):
+    table = pd.DataFrame(
+        {"sample": ["007", "7", "NA"], "subject": [1, 2, 3], "quality": [1.5, None, 3], "bald": [True, False, True]}
+    )
+    (table.to_excel if suffix == "xlsx" else table.to_parquet)(path := tmp_path / f"t.{suffix}", index=False)
+    found = readers.read_samples(path, [])
+    assert found[["sample", "subject", "bald"]].to_numpy().tolist() == [
+        ["007", "1", True],
+        ["7", "2", False],
+        ["NA", "3", True],
+    ]
+    assert found.quality.tolist() == pytest.approx([1.5, np.nan, 3], nan_ok=True)
+    path.write_bytes(path.read_bytes()[:300])
+    with pytest.raises(InputError, match=f"not a whole .{suffix} file"):
+        readers.read_samples(path, [])
+
+
+def test_a_folder_of_embeddings_with_labels_in_its_paths(folder):
+    for number, row in enumerate(SAMPLES.itertuples()):
+        (path := folder / "features" / row.group / row.subject).mkdir(parents=True, exist_ok=True)
+        np.save(path / f"{row.sample}.jpg.npy", EMBEDDINGS[number][None] if number % 2 else EMBEDDINGS[number])
+        (path / "._junk.npy").touch()
+    matcher = 'embeddings = "features"'
+    assert counts(comparisons(folder, 'samples = "features"\npattern = "{group}/{subject}/*"', matcher)) == EXPECTED
+    assert counts(comparisons(folder, 'samples = "samples.csv"', matcher)) == EXPECTED
+    next((folder / "features").rglob("s3.*")).unlink()
+    with pytest.warns(UserWarning, match="no file for 1 samples, such as 's3'"):
+        c = comparisons(folder, 'samples = "samples.csv"', matcher)
+    assert c.samples["sample"][c.failed].tolist() == ["s3"]
+
+
+@pytest.mark.parametrize("levels", [(17, 1, 0), (255, 0, 0), (1, 0, 0)])
+def test_a_folder_of_masks(tmp_path, levels):
+    for name, hair in {"a": 2, "b": 0}.items():  # b is bald, so its labels are just 0 and 1
+        Image.fromarray(np.repeat(levels, [hair, 3 - hair, 1]).reshape(2, 2).astype(np.uint8)).save(
+            tmp_path / f"{name}.png"
+        )
+    with pytest.warns(UserWarning, match="no file for 1"):
+        masks = readers.read_masks(tmp_path, pd.Series(["x/b.jpg", "x/a.jpg", "x/c.jpg"]))
+    assert masks.ratios.tolist() == pytest.approx([0, 0.5, np.nan], nan_ok=True)
+
+
+def test_names_are_matched_only_where_there_is_no_doubt():
+    assert match_files(["A/1.jpg", "B/1.jpg", "C/1.jpg"], ["d:\\x\\B\\1.png", "/x/A/1.png"]).tolist() == [1, 0, -1]
+    with pytest.raises(InputError, match="could belong"):
+        match_files(["1.jpg"], ["A/1.npy", "B/1.npy"])
+    with pytest.raises(InputError, match="could belong"):
+        match_files(["A/1.jpg", "B/1.jpg"], ["1.npy"])
+    assert from_pattern(pd.Series(["x/Jo_Ann_0001.JPG"]), "{subject}_*.jpg").subject.tolist() == ["Jo_Ann"]
+    with pytest.raises(InputError, match=r"'1\.jpg' does not fit"):
+        from_pattern(pd.Series(["a/1.jpg", "1.jpg"]), "{subject}/*")
+
+
+@pytest.mark.parametrize(
+    "columns", [["subject_b", "subject_a", "sample_a"], ["subject_b", "sample_b", "subject_a", "sample_a"]]
+)
+def test_bob_lines(folder, columns):
+    pairs = PAIRS.drop_duplicates(columns)
+    lines = pairs[[*columns, "score"]].to_csv(sep=" ", header=False, index=False, lineterminator="\r\n")
+    (folder / "scores-dev").write_bytes(f"\ufeff# comment\r\n{lines}\r\n".encode())
+    expected = counts(mg.from_scores(SAMPLES, pairs))
+    assert counts(comparisons(folder, 'subjects = "people.csv"', 'scores = "scores-dev"')) == expected
+
+
+def test_bob_csv_whose_probes_and_references_are_numbered_alike(folder):
+    number = SAMPLES.set_index("sample").groupby("subject").cumcount()
+    table = {"score": PAIRS.score}
+    for side, name in {"a": "probe", "b": "bio_ref"}.items():
+        subject = PAIRS[f"subject_{side}"]
+        table |= {f"{name}_template_id": PAIRS[f"sample_{side}"].map(number), f"{name}_subject_id": subject}
+        table[f"{name}_group"] = subject.map(GROUP_OF)
+    pd.DataFrame(table).to_csv(folder / "bob.csv", index=False)
+    assert counts(comparisons(folder, "", 'scores = "bob.csv"')) == EXPECTED
+
+
+def bfw():
+    table = PAIRS.set_axis(["p1", "p2", "net", "id1", "id2", "label", "_"], axis=1).astype({"label": int})
+    return table.assign(other=-table.net, g1=table.id1.map(GROUP_OF), g2=table.id2.map(GROUP_OF), e1="A", e2="A")
+
+
+def test_bfw(folder):
+    bfw().to_csv(folder / "bfw.csv", index=False)
+    assert counts(comparisons(folder, "", 'scores = "bfw.csv"', groups="gender"), "gender") == EXPECTED
+    for column, value, message in [("label", 1, "Data row .* has label '1'"), ("g2", "z", "describes '.*' otherwise")]:
+        spoilt = bfw()
+        spoilt.loc[spoilt.label.idxmin(), column] = value
+        spoilt.to_csv(folder / "bfw.csv", index=False)
+        with pytest.raises(InputError, match=message):
+            comparisons(folder, "", 'scores = "bfw.csv"', groups="gender")
+
+
+def test_a_matrix_of_samples(folder):
+    unit = EMBEDDINGS / np.linalg.norm(EMBEDDINGS, axis=1, keepdims=True)
+    pd.DataFrame(unit @ unit.T, SAMPLES["sample"], SAMPLES["sample"]).to_csv(folder / "matrix.csv")
+    assert counts(comparisons(folder, 'samples = "samples.csv"', 'scores = "matrix.csv"\nmatrix = true')) == EXPECTED
+
+
+def test_the_diagonal_of_a_matrix_of_subjects_is_genuine(folder):
+    (folder / "matrix.csv").write_text(",007,7,8\n007,0.9,0.6,0.1\n7,0.1,0.2,\n8,0.1,0.1,0.8\n")
+    (folder / "people.csv").write_text("subject,sample,group\n007,007,x\n7,7,x\n8,8,x\n")
+    matcher = 'scores = "matrix.csv"\nmatrix = true'
+    assert [row[:2] for row in counts(comparisons(folder, 'subjects = "people.csv"', matcher))] == [[1, 3], [1, 5]]
+    with pytest.raises(InputError, match="give their table as `subjects`"):
+        comparisons(folder, 'samples = "people.csv"', matcher)
+
+
+def test_a_nist_log_counts_a_return_code_as_a_failure(folder):
+    failed = PAIRS.index == PAIRS.query("genuine and score > 0.5").index[0]
+    log = {
+        "enrollTempl": PAIRS.sample_b,
+        "verifTempl": PAIRS.sample_a,
+        "simScore": PAIRS.score,
+        "returnCode": 3 * failed,
+    }
+    pd.DataFrame(log).to_csv(folder / "match.log", sep=" ", index=False)
+    found = counts(comparisons(folder, 'samples = "samples.csv"', 'scores = "match.log"'))
+    assert found == counts(mg.from_scores(SAMPLES, PAIRS.assign(score=PAIRS.score.mask(failed)))) != EXPECTED
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Filename;UnifiedQualityScore;UnifiedQualityScore.scalar;\n/d/b.jpg;20.5;61\n/d/a.jpg;0;-1\n",
+        'Filename,FingerCode,QualityScore,OptionalError\n"d\\b.png",0,61,NA\n"d\\a.png",0,NA,"Error: too small, really"\n',
+        "Filename,FingerCode,QualityScore,OptionalError\nb.png,0,61,NA\na.png,0,255,failed\n",
+    ],
+)
+def test_quality_files_of_ofiq_and_nfiq2(tmp_path, text):
+    (tmp_path / "quality.csv").write_text(text)
+    samples = pd.DataFrame({"sample": ["a.jpg", "b.jpg"], "subject": "s", "group": "x"})
+    path = write_study(
+        tmp_path, STUDY.replace("groups =", 'quality_scores = "quality.csv"\ngroups ='), samples, np.eye(2)
+    )
+    assert Study(path, tmp_path).datasets[0].samples.quality.tolist() == pytest.approx([np.nan, 61], nan_ok=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("s.csv", "label,score\n1,0.9\n0,0.2\n", "without subjects no interval would be honest"),
+        ("s.csv", "sample_a,sample_b,score\na,b,0.9\n", "without subjects no interval would be honest"),
+        ("s.txt", "a a 1 0.9\na b 2 0.1\na b 0.3\n", "Data row 3 has fewer than 4 fields"),
+        ("s.txt", "a a 1 0.9\na b 2 high\n", "Data row 2 has score 'high'"),
+        ("bfw.pkl", "", "Pickles are refused.*to_csv"),
+        ("lfw.bin", "", "Pickles are refused"),
+    ],
+)
+def test_scores_that_cannot_be_used_say_why(tmp_path, name, text, message):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match=f"{name}: .*{message}"):
+        study(tmp_path, "", f'scores = "{name}"')
+
+
+def test_a_file_past_the_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "huge.csv").open("wb") as file:
+        file.truncate(int(tables.MOST_BYTES) + 10**8)  # sparse, so it takes no room
+    with pytest.raises(InputError, match="the limit for its kind is 8 GB"):
+        readers.read_scores(tmp_path / "huge.csv")
+
+
+def test_bands_and_a_cap_on_samples_do_not_depend_on_row_order(folder):
+    PAIRS.to_csv(folder / "pairs.csv", index=False)
+    aged = SAMPLES.assign(group=SAMPLES.subject.str[1:].astype(int) + 20)
+    data, found = 'samples = "samples.csv"\nmost_samples = 2\nbands = { group = [30, 40] }', []
+    for order in (slice(None), slice(None, None, -1)):
+        write_study(folder, samples=aged[order], embeddings=EMBEDDINGS[order])
+        for matcher in ('embeddings = "net.npy"', 'scores = "pairs.csv"'):
+            c = comparisons(folder, data, matcher)
+            found.append(counts(c))
+    assert found[1:] == found[:-1]
+    assert c.samples.groupby("subject").size().tolist() == SAMPLES.groupby("subject").size().clip(upper=2).tolist()
+    assert c.samples.groupby("group").subject.nunique().to_dict() == {
+        "under 30": 10,
+        "30 to under 40": 10,
+        "40 and over": 10,
+    }
