@@ -104,14 +104,14 @@ def test_a_random_subset_has_the_models_images_per_subject(seed, share):
     subject = np.repeat(np.arange(40), rng.integers(1, 7, 40))
     pool = np.arange(5, len(subject))
     model = np.sort(rng.choice(pool, int(share * len(pool)), replace=False))
-    drawn = random_subsets.draw_alike(subject, pool, model, rng)
+    drawn = random_subsets.Pool(subject, pool, model).draw(rng)
     assert len(set(drawn) & set(pool)) == len(model)
     assert sorted(Counter(subject[drawn]).values()) == sorted(Counter(subject[model]).values())
 
 
 def test_a_random_subset_favours_no_subject():
     rng, subject = np.random.default_rng(0), np.repeat(np.arange(4), [2, 2, 1, 1])
-    draws = np.concatenate([random_subsets.draw_alike(subject, np.arange(6), np.arange(3), rng) for _ in range(3000)])
+    draws = np.concatenate([random_subsets.Pool(subject, np.arange(6), np.arange(3)).draw(rng) for _ in range(3000)])
     # The place for two goes to subject 0 or 1, and the place for one to any of the three who are left.
     assert np.bincount(draws) / 3000 == pytest.approx([7 / 12] * 4 + [1 / 3] * 2, abs=0.03)
 

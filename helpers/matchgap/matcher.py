@@ -69,8 +69,11 @@ class Matcher:
         data, settings = self.data, self.settings
         if settings.embeddings:
             where: object = data.files[settings.embeddings]
-            embeddings = readers.read_embeddings(data.files[settings.embeddings], file_names(data.as_read))[data.order]
-            content: object = data.study.checksums[settings.embeddings], data.order.tolist()
+            embeddings = readers.read_embeddings(data.files[settings.embeddings], file_names(data.as_read))
+            if not np.array_equal(data.order, np.arange(len(embeddings))):
+                embeddings = embeddings[data.order]
+                embeddings.flags.writeable = False  # spares a second copy
+            content: object = key_of(data.study.checksums[settings.embeddings], data.order)
         else:
             self._require_usable_images()
             where, embeddings = self, data.images.matrix(data.steps[f"matcher {self.name}"])

@@ -1,20 +1,28 @@
-"""The one parallel map."""
+"""The one parallel map, over threads, processes or a Dask cluster."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
-from typing import TypeVar
+from importlib import import_module
+from itertools import islice
+from threading import current_thread
+from typing import Any, TypeVar
 
 from joblib import cpu_count
 from joblib.externals.loky import ProcessPoolExecutor, process_executor
 from threadpoolctl import ThreadpoolController
 
+from matchgap.errors import InputError
+from matchgap.progress import progress
+
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-_thread_pools = cache(ThreadpoolController)
+_thread_pools, cores = cache(ThreadpoolController), cache(cpu_count)
+_client: Any = None
+THREADS = "matchgap"
 WORKER_ENVIRONMENT = {
     **dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"], "1"),
     "OPENCV_LOG_LEVEL": "ERROR",
@@ -30,8 +38,11 @@ def _keep_worker() -> None:
 
 @contextmanager
 def processes(most: int | None = None) -> Iterator[Executor]:
-    """A process per core, for work that holds a lock, may crash or imports torch."""
-    count = min(most or cpu_count(), cpu_count())
+    """A process per core, for work that holds a lock, may crash or imports torch; or the cluster, if there is one."""
+    if remote := cluster():
+        yield remote
+        return
+    count = min(most or cores(), cores())
     pool = ProcessPoolExecutor(count, initializer=_keep_worker, env=WORKER_ENVIRONMENT, timeout=30)  # orphans time out
     try:
         yield pool
@@ -39,27 +50,54 @@ def processes(most: int | None = None) -> Iterator[Executor]:
         pool.shutdown(kill_workers=True)
 
 
-def parallel_map(work: Callable[[Job], Result], jobs: Sequence[Job], pool: Executor | None = None) -> Iterator[Result]:
-    """Results in order, from `pool` or else a thread per core."""
-    if pool:
-        yield from _in_order(pool, work, jobs)
-    elif len(jobs) <= 1:
-        yield from map(work, jobs)
-    else:
-        with _thread_pools().limit(limits=1), ThreadPoolExecutor(cpu_count()) as threads:
-            yield from _in_order(threads, work, jobs)
+def use_cluster(address: str | None) -> None:
+    """Send tiles and images to the Dask scheduler at this address from now on, or with None keep them here."""
+    global _client
+    if _client:
+        _client.close()
+    _client = None
+    if address:
+        try:
+            _client = import_module("distributed").Client(address, timeout=10, set_as_default=False)
+        except ImportError:
+            raise InputError("A cluster needs Dask. In matchgap's folder, run: pip install '.[cluster]'") from None
+        except (OSError, ValueError) as error:
+            raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
+        if not _client.nthreads():
+            raise InputError(f"The Dask scheduler at {address} has no workers.")
+
+
+def cluster() -> Executor | None:
+    return _client.get_executor(pure=False) if _client else None
+
+
+def shared(items: list[Job]) -> list[Job]:
+    """Stand-ins for data that many jobs need, so that it goes to a cluster only once."""
+    return _client.scatter(items, hash=False) if _client and items else items
 
 
 def look_ahead() -> int:
     """How many jobs are under way at once: enough to keep all cores busy, and few to wait in memory."""
-    return 2 * cpu_count() + 1
+    return 2 * (sum(_client.nthreads().values()) if _client else cores()) + 1
 
 
-def _in_order(pool: Executor, work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
-    ahead: deque[Future[Result]] = deque()
-    limit = look_ahead()
-    for job in jobs:
-        ahead.append(pool.submit(work, job))
-        if len(ahead) == limit:
-            yield ahead.popleft().result()
-    yield from (future.result() for future in ahead)
+def parallel_map(
+    work: Callable[[Job], Result], jobs: Sequence[Job], pool: Executor | None = None, name: str = ""
+) -> Iterator[Result]:
+    """Results in order, from `pool` or else a thread per core. With a `name`, long work shows its progress."""
+    if not pool and (len(jobs) <= 1 or current_thread().name.startswith(THREADS)):  # the cores are taken already
+        yield from map(work, jobs)
+        return
+    with ExitStack() as stack:
+        if not pool:
+            stack.enter_context(_thread_pools().limit(limits=1))
+            pool = stack.enter_context(ThreadPoolExecutor(cores(), THREADS))
+        bar = stack.enter_context(progress(name, len(jobs), "parts"))
+        ahead: deque[Future[Result]] = deque()
+        waiting = (pool.submit(work, job) for job in jobs)
+        ahead.extend(islice(waiting, look_ahead()))
+        while ahead:
+            result = ahead.popleft().result()
+            ahead.extend(islice(waiting, 1))
+            bar.update()
+            yield result

@@ -7,5 +7,13 @@ from tqdm import tqdm
 
 
 def progress(name: str, total: int, unit: str) -> "tqdm[Any]":
-    """Short work shows none, and a log gets a line every half minute."""
-    return tqdm(desc=name, total=total, unit=f" {unit}", delay=1, mininterval=0.5 if sys.stderr.isatty() else 30)
+    """Short or unnamed work shows none, and a log gets a line every half minute."""
+    return tqdm(
+        desc=name,
+        total=total,
+        unit=f" {unit}",
+        delay=2,
+        disable=not name,
+        leave=False,
+        mininterval=1 if sys.stderr.isatty() or "ipykernel" in sys.modules else 30,
+    )

@@ -14,22 +14,26 @@ from matchgap.parallel import parallel_map
 SUBSETS = 1000
 
 
-def draw_alike(subject: np.ndarray, pool: np.ndarray, model: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Random rows of `pool` with as many subjects as `model`, and the same images per subject."""
-    _, starts, available = np.unique(subject[pool], return_index=True, return_counts=True)
-    wanted = np.sort(np.unique(subject[model], return_counts=True)[1])[::-1]
-    queue, chosen = rng.permutation(len(starts)), []
-    # Largest first: whoever can fill a large place could also fill a small one, so this never runs out.
-    for images in np.unique(wanted)[::-1]:
-        taken = np.flatnonzero(available[queue] >= images)
-        taken = rng.choice(taken, np.sum(wanted == images), replace=False)
-        chosen.append(queue[taken])
-        queue = np.delete(queue, taken)
-    people = np.concatenate(chosen)
-    rows = pool[spans(starts[people], starts[people] + available[people])]
-    shuffled = rows[np.argsort(np.repeat(np.arange(len(people)), available[people]) + rng.random(len(rows)))]
-    first = np.cumsum(available[people]) - available[people]
-    return np.sort(shuffled[spans(first, first + wanted)])
+class Pool:
+    """Draws random rows of `rows` with as many subjects as `model`, and the same images per subject."""
+
+    def __init__(self, subject: np.ndarray, rows: np.ndarray, model: np.ndarray) -> None:
+        self.rows = rows
+        _, self.starts, self.available = np.unique(subject[rows], return_index=True, return_counts=True)
+        self.wanted = np.sort(np.unique(subject[model], return_counts=True)[1])[::-1]
+
+    def draw(self, rng: np.random.Generator) -> np.ndarray:
+        free, chosen = np.ones(len(self.starts), bool), []
+        # Largest first: whoever can fill a large place could also fill a small one, so this never runs out.
+        for images, places in reversed(list(zip(*np.unique(self.wanted, return_counts=True), strict=True))):
+            chosen.append(rng.choice(np.flatnonzero(free & (self.available >= images)), places, replace=False))
+            free[chosen[-1]] = False
+        people = np.concatenate(chosen)
+        starts, available = self.starts[people], self.available[people]
+        rows = self.rows[spans(starts, starts + available)]
+        shuffled = rows[np.argsort(np.repeat(np.arange(len(people)), available) + rng.random(len(rows)))]
+        first = np.cumsum(available) - available
+        return np.sort(shuffled[spans(first, first + self.wanted)])
 
 
 def random_gaps(c: Comparisons, groups: Groups, subset: Subset, count: int = SUBSETS, seed: int = 0) -> pd.DataFrame:
@@ -37,15 +41,21 @@ def random_gaps(c: Comparisons, groups: Groups, subset: Subset, count: int = SUB
     if len(subset.rows_a) == 0:
         raise NotApplicable("Balancing leaves no images.")
 
+    pools = [Pool(c.subject, groups.cells[name], rows) for name, rows in subset.sides.items()]
+
     def draw(rng: np.random.Generator) -> list[float]:
-        a, b = (draw_alike(c.subject, groups.cells[name], rows, rng) for name, rows in subset.sides.items())
+        a, b = (pool.draw(rng) for pool in pools)
         with np.errstate(divide="ignore", invalid="ignore"):
             genuine = dprime(c.genuine_moments(a).total, c.genuine_moments(b).total)
             return [float(genuine), float(dprime(c.impostor_totals(a), c.impostor_totals(b)))]
 
-    gaps = pd.DataFrame(parallel_map(draw, np.random.default_rng(seed).spawn(count)), columns=["genuine", "impostor"])
+    balanced = subset_gaps(c, [subset])[["scores", "dprime"]]  # first, so that the threads find the scores made
+    gaps = pd.DataFrame(
+        parallel_map(draw, np.random.default_rng(seed).spawn(count), name="Random subsets"),
+        columns=["genuine", "impostor"],
+    )
     table = gaps.melt(var_name="scores", value_name="random").assign(**subset.names)
-    return table.merge(subset_gaps(c, [subset])[["scores", "dprime"]])
+    return table.merge(balanced)
 
 
 def against_random(gaps: pd.DataFrame) -> pd.DataFrame:

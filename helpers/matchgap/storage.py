@@ -59,6 +59,10 @@ class Cache:
         self.folder = folder
         self.memory: dict[str, Arrays] = {}
 
+    def has(self, *parts: object) -> bool:
+        key = key_of(*parts)
+        return key in self.memory or bool(self.folder and (self.folder / f"{key}.npz").exists())
+
     def get(self, compute: Callable[[], Arrays], *parts: object) -> Arrays:
         key = key_of(*parts)
         if key not in self.memory:

@@ -151,12 +151,15 @@ class Comparisons(ABC):
             from_top = np.cumsum(np.sum([self.impostor_histogram(rows) for rows in row_sets], axis=0)[::-1])
             home = len(from_top) - 1 - np.searchsorted(from_top, n)
             slack = self.margin + (self.edges[1] - self.edges[0]) / 4  # binning rounds too
-            low, high = self.edges[home] - slack, self.edges[home + 1] + slack
-            above, near = 0, []
-            for rows in row_sets:
-                for pairs in self.impostors_from(rows, low, high):
-                    above += int(np.sum(pairs.score > high))
-                    near.append(pairs.score[pairs.score <= high])
-            return (np.sort(np.concatenate(near))[above - n],)
+            return (np.array(self._nth_between(row_sets, n, self.edges[home] - slack, self.edges[home + 1] + slack)),)
 
         return float(self.cache.get(select, "nth highest", n, *row_sets)[0])
+
+    def _nth_between(self, row_sets: list[np.ndarray], n: int, low: float, high: float) -> float:
+        """Given that it lies between low and high."""
+        above, near = 0, []
+        for rows in row_sets:
+            for pairs in self.impostors_from(rows, low, high):
+                above += int(np.sum(pairs.score > high))
+                near.append(pairs.score[pairs.score <= high])
+        return float(np.sort(np.concatenate(near))[above - n])

@@ -2,18 +2,23 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
+from operator import itemgetter
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from matchgap.comparisons import tiles
 from matchgap.comparisons.base import BINS, Comparisons
+from matchgap.comparisons.cosine_sums import sums_by_sample
 from matchgap.comparisons.metrics import METRICS, Cosine, dots
 from matchgap.comparisons.pairs import Pairs, in_order, same_subject_pairs
-from matchgap.comparisons.tiles import Tile, Tiles
+from matchgap.comparisons.search import nearest
+from matchgap.comparisons.tiles import Tile, Tiles, guess_floor, highest
 from matchgap.errors import InputError, did_you_mean
-from matchgap.storage import Arrays
+from matchgap.parallel import parallel_map
+from matchgap.storage import Arrays, key_of
 from matchgap.tally import Tally
 
 MOST_GENUINE = 200_000_000  # unlike impostor pairs, they are all kept in memory
@@ -35,7 +40,8 @@ def from_embeddings(
     each = samples["subject"].value_counts().to_numpy()
     if (genuine := each @ (each - 1) // 2) > MOST_GENUINE:
         raise InputError(f"There are {genuine:,} genuine pairs, and the limit is {MOST_GENUINE:,}. Set most_samples.")
-    c = Embedded(samples, vectors[order], metric, others)
+    unchanging = not vectors.flags.writeable and np.all(np.diff(order) == 1)  # else it is copied
+    c = Embedded(samples, vectors if unchanging else vectors[order], metric, others)
     if len(c.twins):
         a, b = (f"'{row['sample']}' of subject '{row['subject']}'" for _, row in samples.loc[c.twins[0]].iterrows())
         warnings.warn(f"One embedding is under two subjects: {a} and {b} ({len(c.twins)} in all).", stacklevel=2)
@@ -46,23 +52,27 @@ def _as_matrix(values: ArrayLike, name: str) -> np.ndarray:
     matrix = np.asarray(values)
     if matrix.ndim != 2 or matrix.dtype.kind not in "fiu":
         raise InputError(f"The {name} must be a row of numbers per sample, not {matrix.dtype} {matrix.shape}.")
-    return matrix.astype(np.promote_types(matrix.dtype, np.float32), copy=False)
+    return matrix.astype(np.float32 if np.can_cast(matrix.dtype, np.float32) else np.float64, copy=False)
 
 
-def _usable(vectors: np.ndarray) -> np.ndarray:
-    return np.isfinite(vectors).all(axis=1) & vectors.any(axis=1)
+def _squares(vectors: np.ndarray) -> np.ndarray:
+    """Each vector's squared length, or NaN if it is zero or not finite."""
+    squares = np.concatenate([dots(x, x) for x in np.array_split(vectors, len(vectors) // 65_536 + 1)])
+    return np.where((squares > 0) & (squares < np.inf), squares, np.nan)
 
 
 class Embedded(Comparisons):
     def __init__(self, samples: pd.DataFrame, vectors: np.ndarray, metric: str, distractors: np.ndarray) -> None:
         super().__init__(samples)
-        self.vectors, self.failed = vectors, ~_usable(vectors)
+        self.vectors, self._squares = vectors, _squares(vectors)
+        self.failed = np.isnan(self._squares)
         if self.failed.all():
             raise InputError("Every embedding is zero or not finite.")
-        self.metric = METRICS[metric](vectors[~self.failed] if self.failed.any() else vectors)
+        self.metric = METRICS[metric](vectors, np.flatnonzero(~self.failed))
         self.sign, self.margin = self.metric.sign, self.metric.margin
-        self._distractors = distractors[_usable(distractors)]
-        self.distractor_count = len(self._distractors)
+        self._distractors, self._usable_distractors = distractors, np.flatnonzero(~np.isnan(_squares(distractors)))
+        self.distractor_count = len(self._usable_distractors)
+        self._tails: dict[str, tuple[float, Pairs]] = {}
 
     def enrolled(self, rows: np.ndarray) -> np.ndarray:
         return rows[~self.failed[rows]]
@@ -70,8 +80,10 @@ class Embedded(Comparisons):
     @cached_property
     def twins(self) -> np.ndarray:
         first: dict[bytes, int] = {}
-        rows = np.flatnonzero(~self.failed).tolist()
-        pairs = np.array([(first.setdefault(self.vectors[row].tobytes(), row), row) for row in rows])
+        rows = np.flatnonzero(pd.Series(self._squares).duplicated(keep=False) & ~self.failed).tolist()  # equal lengths
+        pairs = np.array([(first.setdefault(self.vectors[row].tobytes(), row), row) for row in rows], int).reshape(
+            -1, 2
+        )
         return pairs[self.subject[pairs[:, 0]] != self.subject[pairs[:, 1]]]
 
     @cached_property
@@ -84,8 +96,13 @@ class Embedded(Comparisons):
 
     def _exact(self, a: np.ndarray, others: np.ndarray, b: np.ndarray, wanted: np.ndarray) -> np.ndarray:
         score = np.full(len(a), np.nan)
-        for chunk in np.array_split(np.flatnonzero(wanted), len(a) // 256 + 1):
-            score[chunk] = self.metric.exact(self.vectors[a[chunk]], others[b[chunk]])
+
+        def fill(places: np.ndarray) -> None:
+            for start in range(0, len(places), 128):  # few enough to stay in the processor's cache
+                chunk = places[start : start + 128]
+                score[chunk] = self.metric.exact(self.vectors[a[chunk]], others[b[chunk]])
+
+        list(parallel_map(fill, np.array_split(np.flatnonzero(wanted), len(a) // 8192 + 1)))
         return score
 
     @cached_property
@@ -109,8 +126,7 @@ class Embedded(Comparisons):
         return self.metric.prepare(self.vectors[rows])
 
     def _tiles(self, rows: np.ndarray) -> Tiles:
-        rows = self.enrolled(rows)
-        return Tiles(rows, self.subject[rows], self._prepared(rows), self.metric)
+        return Tiles(self.vectors, self.subject, self.metric, self.enrolled(rows))
 
     def _scan(self, rows: np.ndarray) -> Arrays:
         def scan() -> Arrays:
@@ -122,13 +138,32 @@ class Embedded(Comparisons):
     def impostor_histogram(self, rows: np.ndarray) -> np.ndarray:
         return self._scan(rows)[0]
 
+    def _tail(self, rows: np.ndarray) -> tuple[float, Pairs]:
+        """The highest impostor pairs, as far as an earlier pass over these rows has left them."""
+        known = [self._tails.get(key_of(rows), (np.inf, Pairs.joined([])))]
+        if self.cache.has("scan", rows):
+            _, floor, *tail = self._scan(rows)
+            known.append((float(floor), Pairs(*tail)))
+        return min(known, key=itemgetter(0))
+
     def _candidates(self, rows: np.ndarray, floor: float) -> Iterator[Pairs]:
-        if floor > -np.inf:
-            _, tail_floor, a, b, score = self._scan(rows)
-            if floor > tail_floor:
-                yield Pairs(a, b, score)[score >= floor]
-                return
-        yield from self._tiles(rows).map(lambda tile: tile.pairs_from(floor))
+        known_from, tail = self._tail(rows)
+        if floor > known_from:
+            yield tail[tail.score >= floor]
+        else:
+            yield from Pairs.batched(self._tiles(rows).map(partial(Tile.pairs_from, floor=floor)))
+
+    def nth_highest_impostor(self, row_sets: list[np.ndarray], n: int) -> float:
+        """Tries to do without a histogram, which takes several times as long as screening for the highest pairs."""
+        if n < tiles.TAIL / 2 and not any(self._tail(rows)[0] < np.inf for rows in row_sets):
+            guess = guess_floor(list(map(self._tiles, row_sets)), 2 * n)
+            for rows in row_sets:
+                self._tails[key_of(rows)] = highest(self._candidates(rows, guess), guess, tiles.TAIL)
+        floors, tails = zip(*map(self._tail, row_sets), strict=True)
+        score = np.concatenate([tail.score for tail in tails])
+        if len(score) >= n and (rough := np.partition(score, -n)[-n]) - 3 * self.margin > max(floors):
+            return self._nth_between(row_sets, n, rough - 2 * self.margin, rough + 2 * self.margin)
+        return super().nth_highest_impostor(row_sets, n)
 
     def impostor_moments(self, rows: np.ndarray) -> Tally:
         def compute() -> Arrays:
@@ -144,64 +179,50 @@ class Embedded(Comparisons):
         # Over all ordered pairs the scores sum to ‖Σx‖² and their squares to ‖XᵀX‖².
         rows = self.enrolled(rows)
         x, own = self._prepared(rows), self.same_subject.within(rows).score
-        total, gram = x.sum(axis=0, dtype=float), x.T @ x
+        total, gram = (np.ones(len(x), x.dtype) @ x).astype(float), x.T @ x
         ordered = np.array([total @ total, dots(gram, gram).sum()])
         return np.r_[count, (ordered - len(rows)) / 2 - [own.sum(), own @ own]]
 
     def _cosine_sums(self, rows: np.ndarray) -> np.ndarray:
-        """A sample's scores sum to x·Σx and their squares to xᵀ(XᵀX)x, so no pair need be scored."""
         rows = self.enrolled(rows)
-        x = self.vectors[rows].astype(float)
-        x /= np.sqrt(dots(x, x))[:, None]
-        gram = x.T @ x
-        squares = np.concatenate([np.vecdot(part @ gram, part) for part in np.array_split(x, len(x) // 4096 + 1)])
         # Take away each sample's score of 1 with itself, then its scores with its subject's other samples.
-        with_all = Tally.of(self.subject_count, [self.subject[rows]], x @ x.sum(axis=0) - 1, squares - 1)
+        with_all = Tally.of(self.subject_count, [self.subject[rows]], *(sums_by_sample(self.vectors, rows) - 1).T)
         own = self.same_subject.within(rows)
         return (with_all.by_subject - self.tally(own, own.score, own.score**2, genuine=False).by_subject)[:, 1:]
 
     def _tile_sums(self, rows: np.ndarray) -> np.ndarray:
-        def sums(tile: Tile) -> list[tuple[np.ndarray, np.ndarray]]:
-            score = np.where(tile.score > -np.inf, tile.score, 0).astype(float)
-            powers = score, score**2
-            sides = (tile.a, 1), (tile.b, 0)
-            return [(side, np.column_stack([power.sum(axis) for power in powers])) for side, axis in sides]
-
         by_subject = np.zeros((self.subject_count, 2))
-        for parts in self._tiles(rows).map(sums):
-            for side, values in parts:
-                np.add.at(by_subject, self.subject[side], values)
+        for parts in self._tiles(rows).map(Tile.sums):
+            for subject, values in parts:
+                np.add.at(by_subject, subject, values)
         return by_subject
 
     def rivals(self, probes: np.ndarray, gallery: np.ndarray, depth: int) -> tuple[np.ndarray, np.ndarray]:
         gallery = self.enrolled(gallery)
-        return self._search(probes, self.vectors[gallery], self.subject[gallery], depth)
+        return self._search(probes, self.vectors, gallery, self.subject[gallery], depth)
 
     @cached_property
     def _shuffled_distractors(self) -> np.ndarray:
         """In an order that depends on their content alone, so that any first few are a fair sample."""
-        order = np.lexsort(self._distractors[:, :4].T)
-        return np.random.default_rng(0).permutation(order)
+        rows = self._usable_distractors
+        return rows[np.random.default_rng(0).permutation(np.lexsort(self._distractors[rows, :4].T))]
 
     def distractor_rivals(self, probes: np.ndarray, count: int, depth: int) -> np.ndarray:
-        distractors = self._distractors[self._shuffled_distractors[:count]]
-        return self._search(probes, distractors, np.full(len(distractors), -1), depth)[0]
+        gallery = self._shuffled_distractors[:count]
+        return self._search(probes, self._distractors, gallery, np.full(len(gallery), -1), depth)[0]
 
     def _search(
-        self, probes: np.ndarray, gallery: np.ndarray, owners: np.ndarray, depth: int
+        self, probes: np.ndarray, vectors: np.ndarray, gallery: np.ndarray, owners: np.ndarray, depth: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        """faiss finds the nearest in float32, one extra in case it is the probe's own; they are then rescored."""
-        import faiss  # only when needed: beside torch it crashes on macOS
-
-        best, nearest = np.full((len(probes), depth + 1), -np.inf), np.full(len(probes), -1)
+        """The nearest in float32, and one extra in case it is the probe's own, are rescored exactly."""
+        best, whose = np.full((len(probes), depth + 1), -np.inf), np.full(len(probes), -1)
         usable = ~self.failed[probes]
         if len(gallery) and usable.any():
-            kind = faiss.METRIC_INNER_PRODUCT if isinstance(self.metric, Cosine) else faiss.METRIC_L2
             k = min(depth + 1, len(gallery))
-            found = faiss.knn(self._prepared(probes[usable]), self.metric.prepare(gallery), k, kind)[1].ravel()
+            found = nearest(self.metric, self._prepared(probes[usable]), vectors, gallery, k).ravel()
             probe = np.repeat(probes[usable], k)
-            score = self._exact(probe, gallery, found, owners[found] != self.subject[probe])
+            score = self._exact(probe, vectors, gallery[found], owners[found] != self.subject[probe])
             best[usable, :k] = np.nan_to_num(score, nan=-np.inf).reshape(-1, k)
-            nearest[usable] = owners[found.reshape(-1, k)[np.arange(usable.sum()), best[usable].argmax(axis=1)]]
+            whose[usable] = owners[found.reshape(-1, k)[np.arange(usable.sum()), best[usable].argmax(axis=1)]]
         best[~usable] = np.nan
-        return -np.sort(-best)[:, :depth], nearest
+        return -np.sort(-best)[:, :depth], whose

@@ -1,18 +1,25 @@
-"""How two embeddings are scored: exactly in float64, and quickly in float32 with a bounded error."""
+"""How two embeddings are scored: exactly in float64, and quickly in float32 with a bounded error.
 
+The quick ways take *prepared* vectors, between which a higher score always means a shorter distance.
+"""
+
+import numkong
 import numpy as np
 
 EPSILON = float(np.finfo(np.float32).eps)
 
 
 def dots(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    return np.einsum("ij,ij->i", x, y, dtype=float)
+    """Row by row, summed in float64 without converting the rows first."""
+    kind = np.result_type(x, y)
+    x, y = (z if z.dtype == kind and z.strides[1] == z.itemsize else np.ascontiguousarray(z, kind) for z in (x, y))
+    return np.asarray(numkong.dot(x, y)) if len(x) else np.empty(0)
 
 
 class Cosine:
     sign = 1
 
-    def __init__(self, vectors: np.ndarray) -> None:
+    def __init__(self, vectors: np.ndarray, rows: np.ndarray) -> None:
         self.limits = (-1.0, 1.0)
         # Rounding moves a float32 product of unit vectors by at most half an epsilon per term.
         self.margin = (vectors.shape[1] + 8) * EPSILON
@@ -23,9 +30,14 @@ class Cosine:
     def tile(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         return x @ y.T
 
+    def paired(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return dots(x, y)
+
+    def squared_distance(self, score: np.ndarray) -> np.ndarray:
+        return 2 - 2 * score
+
     def exact(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        x, y = x.astype(float), y.astype(float)
-        return np.vecdot(x, y) / np.sqrt(np.vecdot(x, x) * np.vecdot(y, y))
+        return dots(x, y) / np.sqrt(dots(x, x) * dots(y, y))
 
 
 class Euclidean:
@@ -33,11 +45,11 @@ class Euclidean:
 
     sign = -1
 
-    def __init__(self, vectors: np.ndarray) -> None:
+    def __init__(self, vectors: np.ndarray, rows: np.ndarray) -> None:
         # Centred and scaled into the unit ball, |x|² + |y|² − 2x·y loses the fewest digits.
-        self.centre = vectors.mean(axis=0, dtype=float)
-        chunks = np.array_split(vectors, len(vectors) // 4096 + 1)
-        self.radius = max(float(np.linalg.norm(x - self.centre, axis=1).max()) for x in chunks) or 1.0
+        chunks = np.array_split(rows, len(rows) // 4096 + 1)
+        self.centre = np.sum([vectors[chunk].sum(axis=0, dtype=float) for chunk in chunks], axis=0) / len(rows)
+        self.radius = max(float(np.linalg.norm(vectors[chunk] - self.centre, axis=1).max()) for chunk in chunks) or 1.0
         self.limits = (-2 * self.radius, 0.0)
         # The square root magnifies the error in the squared distance most at zero.
         self.margin = self.radius * float(np.sqrt(2 * (vectors.shape[1] + 8) * EPSILON))
@@ -50,6 +62,12 @@ class Euclidean:
         squared += np.vecdot(x, x)[:, None]
         squared += np.vecdot(y, y)
         return np.sqrt(squared.clip(min=0, out=squared), out=squared) * np.float32(-self.radius)
+
+    def paired(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return -self.radius * np.sqrt(dots(x - y, x - y))
+
+    def squared_distance(self, score: np.ndarray) -> np.ndarray:
+        return (score / self.radius) ** 2
 
     def exact(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         return -np.linalg.norm(x.astype(float) - y, axis=1)

@@ -1,6 +1,6 @@
 """The sample table's fixed order, and lists of pairs of its rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,6 +54,17 @@ class Pairs:
     def joined(parts: Iterable["Pairs"]) -> "Pairs":
         columns = [(np.empty(0, int), np.empty(0, int), np.empty(0)), *((p.a, p.b, p.score) for p in parts)]
         return Pairs(*map(np.concatenate, zip(*columns, strict=True)))
+
+    @staticmethod
+    def batched(parts: Iterable["Pairs"], size: int = 100_000) -> Iterator["Pairs"]:
+        """Small parts joined, since tallying a part takes time in proportion to all the subjects."""
+        waiting, count = [], 0
+        for part in parts:
+            waiting.append(part)
+            if (count := count + len(part)) >= size:
+                yield Pairs.joined(waiting)
+                waiting, count = [], 0
+        yield Pairs.joined(waiting)
 
     def __len__(self) -> int:
         return len(self.score)
