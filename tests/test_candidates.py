@@ -59,3 +59,26 @@ def test_a_tie_ranks_the_rival_ahead():
 def test_lists_that_do_not_fit_the_table_are_refused(change, message):
     with pytest.raises(mg.InputError, match=message):
         counts(LISTS.assign(**change))
+
+
+def test_names_that_lost_their_zeros_or_fit_two_ways_are_refused():
+    samples = pd.DataFrame(
+        {"sample": ["01", "02", "p"], "subject": ["02", "01", "01"], "role": ["gallery"] * 2 + ["probe"]}
+    )
+    lists = pd.DataFrame({"search": "p", "candidate": ["01", "02"], "score": [0.9, 0.1]})
+    with pytest.raises(mg.InputError, match="Set candidates_are"):
+        mg.from_candidates(samples, lists)
+    assert [mg.from_candidates(samples, lists, True, are).probes["rank"].item() for are in ("subjects", "samples")] == [
+        1,
+        2,
+    ]
+    with pytest.raises(mg.InputError, match="leading zeros"):
+        mg.from_candidates(samples, lists.assign(candidate=["1", "02"]), True, "subjects")
+
+
+def test_distances_are_noticed_without_ranks():
+    lists = pd.DataFrame(
+        [(f"{a}P", f"{b}g", float(a != b)) for a in "ABC" for b in "ABC"], columns=["search", "candidate", "score"]
+    )
+    with pytest.raises(mg.InputError, match="higher_is_match = false"):
+        counts(lists)

@@ -127,7 +127,7 @@ def test_aligned_crops_and_supplied_columns_are_taken_as_they_are(lfw, models, t
 
 def test_a_missing_image_is_named_before_any_work(lfw, models, tmp_path):
     study = study_of(tmp_path, lfw.head(2).assign(image=[lfw.image.iloc[0], "gone.jpg"]), models)
-    with pytest.raises(InputError, match="Data row 2 has the image 'gone.jpg'"):
+    with pytest.raises(InputError, match=r"Data row 2 has the image 'gone\.jpg'"):
         study.check()
 
 

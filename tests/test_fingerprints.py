@@ -110,3 +110,16 @@ def test_a_large_set_keeps_all_genuine_pairs_a_fair_sample_of_impostors_and_a_po
     assert mg.identification_rates(c, "group", 0.8).searches.min() > 50
     assert np.array_equal(sampled(0).pairs.a, c.pairs.a)
     assert not np.array_equal(sampled(1).pairs.a[:5000], c.pairs.a[:5000])
+
+
+def test_prints_at_an_unstated_resolution_are_noticed(real_data):
+    fingers = [Image.open(path) for path in sorted((real_data / "minex/images").iterdir())[:9]]
+
+    def check(scale):
+        scaled = (image.resize((round(scale * image.width), round(scale * image.height))) for image in fingers)
+        prints.check_resolution(np.array([prints.ridge_spacing(np.asarray(image)) for image in scaled]))
+
+    check(1)
+    for scale in (0.5, 2):
+        with pytest.raises(mg.InputError, match="State it in the study file"):
+            check(scale)

@@ -26,7 +26,8 @@ EXPECTED = counts(mg.from_scores(SAMPLES, PAIRS))
 
 
 def study(folder, data, matcher, groups="group"):
-    text = f'[[dataset]]\nname = "d"\ngroups = "{groups}"\n{data}\n[[dataset.matcher]]\nname = "net"\nthreshold = 0.5\n{matcher}'
+    text = f'[[dataset]]\nname = "d"\ngroups = "{groups}"\n{data}\n'
+    text += f'[[dataset.matcher]]\nname = "net"\nthreshold = 0.5\n{matcher}'
     (folder / "study.toml").write_text(text)
     found = Study(folder / "study.toml", folder / "cache")
     found.check()
@@ -102,7 +103,7 @@ def test_a_folder_of_masks(tmp_path, levels):
             tmp_path / f"{name}.png"
         )
     with pytest.warns(UserWarning, match="no file for 1"):
-        masks = readers.read_masks(tmp_path, pd.Series(["x/b.jpg", "x/a.jpg", "x/c.jpg"]))
+        masks = readers.read_masks(tmp_path, pd.DataFrame({"sample": ["x/b.jpg", "x/a.jpg", "x/c.jpg"]}))
     assert masks.ratios.tolist() == pytest.approx([0, 0.5, np.nan], nan_ok=True)
 
 
@@ -147,7 +148,10 @@ def bfw():
 def test_bfw(folder):
     bfw().to_csv(folder / "bfw.csv", index=False)
     assert counts(comparisons(folder, "", 'scores = "bfw.csv"', groups="gender"), "gender") == EXPECTED
-    for column, value, message in [("label", 1, "Data row .* has label '1'"), ("g2", "z", "describes '.*' otherwise")]:
+    for column, value, message in [
+        ("label", 1, "Data row .* is a genuine pair by its label"),
+        ("g2", "z", "describes '.*' otherwise"),
+    ]:
         spoilt = bfw()
         spoilt.loc[spoilt.label.idxmin(), column] = value
         spoilt.to_csv(folder / "bfw.csv", index=False)
@@ -173,7 +177,7 @@ def test_the_diagonal_of_a_matrix_of_subjects_is_genuine(folder):
 def test_a_nist_log_counts_a_return_code_as_a_failure(folder):
     failed = PAIRS.index == PAIRS.query("genuine and score > 0.5").index[0]
     log = {
-        "enrollTempl": PAIRS.sample_b,
+        "enrollTempl": "enrol/" + PAIRS.sample_b + ".template",
         "verifTempl": PAIRS.sample_a,
         "simScore": PAIRS.score,
         "returnCode": 3 * failed,
@@ -187,7 +191,8 @@ def test_a_nist_log_counts_a_return_code_as_a_failure(folder):
     "text",
     [
         "Filename;UnifiedQualityScore;UnifiedQualityScore.scalar;\n/d/b.jpg;20.5;61\n/d/a.jpg;0;-1\n",
-        'Filename,FingerCode,QualityScore,OptionalError\n"d\\b.png",0,61,NA\n"d\\a.png",0,NA,"Error: too small, really"\n',
+        'Filename,FingerCode,QualityScore,OptionalError\n"d\\b.png",0,61,NA\n"d\\a.png",0,NA,"Too small, sorry"\n',
+        "Filename;UnifiedQualityScore;UnifiedQualityScore.scalar;\nb.jpg;20,5;61\na.jpg;0;-1\n",
         "Filename,FingerCode,QualityScore,OptionalError\nb.png,0,61,NA\na.png,0,255,failed\n",
     ],
 )
@@ -232,11 +237,57 @@ def test_bands_and_a_cap_on_samples_do_not_depend_on_row_order(folder):
         write_study(folder, samples=aged[order], embeddings=EMBEDDINGS[order])
         for matcher in ('embeddings = "net.npy"', 'scores = "pairs.csv"'):
             c = comparisons(folder, data, matcher)
-            found.append(counts(c))
+            found.append(counts(c, "group_band"))
     assert found[1:] == found[:-1]
     assert c.samples.groupby("subject").size().tolist() == SAMPLES.groupby("subject").size().clip(upper=2).tolist()
-    assert c.samples.groupby("group").subject.nunique().to_dict() == {
+    assert c.samples.groupby("group_band").subject.nunique().to_dict() == {
         "under 30": 10,
         "30 to under 40": 10,
         "40 and over": 10,
     }
+
+
+def test_a_bob_file_of_all_against_all_must_say_so(folder):
+    both = pd.concat([PAIRS, PAIRS.assign(sample_b=PAIRS.sample_a, subject_b=PAIRS.subject_a, score=1.0)])
+    lines = both[["subject_b", "sample_b", "subject_a", "sample_a", "score"]]
+    lines.to_csv(folder / "scores.txt", sep=" ", header=False, index=False)
+    with pytest.raises(InputError, match="Set shared_samples"):
+        comparisons(folder, 'subjects = "people.csv"', 'scores = "scores.txt"')
+    assert (
+        counts(comparisons(folder, 'subjects = "people.csv"', 'scores = "scores.txt"\nshared_samples = true'))
+        == EXPECTED
+    )
+
+
+@pytest.mark.parametrize("filler", [0, np.nan])
+def test_the_padding_of_a_triangular_matrix_is_no_score(folder, filler):
+    unit = EMBEDDINGS / np.linalg.norm(EMBEDDINGS, axis=1, keepdims=True)
+    matrix = np.where(np.tri(len(unit), dtype=bool), filler, unit @ unit.T)
+    pd.DataFrame(matrix, SAMPLES["sample"], SAMPLES["sample"]).to_csv(folder / "matrix.csv", na_rep="NA")
+    assert counts(comparisons(folder, 'samples = "samples.csv"', 'scores = "matrix.csv"\nmatrix = true')) == EXPECTED
+
+
+def test_files_that_contradict_or_cannot_be_lined_up_are_refused(folder):
+    PAIRS.assign(subject_b="someone else").to_csv(folder / "pairs.csv", index=False)
+    with pytest.raises(InputError, match=f"Data row {PAIRS.genuine.idxmax() + 1} is an impostor pair by its subjects"):
+        comparisons(folder, 'samples = "samples.csv"\nmost_samples = 2', 'scores = "pairs.csv"')
+    (folder / "images").mkdir()
+    Image.fromarray(np.uint8([[0, 1, 2]])).save(folder / "images/x_1.png")
+    data = 'samples = "images"\npattern = "{group}_{subject}"'
+    with pytest.raises(InputError, match="has no order"):
+        comparisons(folder, data, 'embeddings = "net.npy"')
+    with pytest.raises(InputError, match=r"levels \[0, 1, 2\]"):
+        readers.read_masks(folder / "images", pd.DataFrame({"sample": ["x_1"]}))
+
+
+@pytest.mark.parametrize("labels", [["yes", "TRUE", "1", "no"], ["M\u00e9tis", "Me\u0301tis", "M\u00c9TIS", "other"]])
+def test_one_label_in_several_spellings_and_a_repeated_header(tmp_path, labels):
+    rows = [f"{number},{number},{label}\n" for number, label in enumerate(labels)]
+    (tmp_path / "t.csv").write_text("".join(f"sample,subject,group\n{row}" for row in rows))
+    assert pd.factorize(readers.read_samples(tmp_path / "t.csv", ["group"]).group)[0].tolist() == [0, 0, 0, 1]
+
+
+def test_subjects_that_are_numbered_within_each_group(folder):
+    write_study(folder, samples=SAMPLES.assign(subject=SAMPLES.subject.str[1:].astype(int) // 2))
+    found = counts(comparisons(folder, 'samples = "samples.csv"\nsubjects_within = "group"', 'embeddings = "net.npy"'))
+    assert np.allclose(found, EXPECTED)

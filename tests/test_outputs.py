@@ -135,3 +135,13 @@ def test_an_input_edited_during_a_run_gives_no_result(run, tmp_path):
     status, said = run()
     assert (status, "samples.csv changed during the run" in said) == (2, True)
     assert "02_second.txt" not in texts(tmp_path / "out")
+
+
+def test_neither_a_home_folder_nor_earlier_pictures_stay_in_what_is_shared(run, tmp_path):
+    write_study(tmp_path, STUDY.replace("net.npy", (tmp_path / "net.npy").as_posix()))
+    run("--show-samples")
+    run("--only", "1")
+    assert texts(tmp_path / "out") == {"01_first.txt", "shared.txt"}
+    assert [tmp_path.name in (tmp_path / "out" / name).read_text() for name in ("report.html", "manifest.json")] == [
+        False
+    ] * 2

@@ -43,5 +43,5 @@ def test_balancing_on_a_column_removes_its_gap_and_leaves_another(other_cause):
 
 
 def test_a_blank_value_is_in_no_stratum():
-    found = balancing.strata(pd.DataFrame({"age": [20.0, 20.1, 60, np.nan, 20], "site": list("aaaa") + [None]}))
+    found = balancing.strata(pd.DataFrame({"age": [20.0, 20.1, 60, np.nan, 20], "site": [*"aaaa", None]}))
     assert (found[0] == found[1] != found[2], found[3:].tolist()) == (True, [-1, -1])

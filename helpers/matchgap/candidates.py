@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from matchgap.comparisons import in_order
+from matchgap.comparisons.listed import check_direction
 from matchgap.errors import InputError, require_columns
 from matchgap.groups import Groups, as_labels
 
@@ -17,6 +18,7 @@ class CandidateLists:
     samples: pd.DataFrame
     sign: int
     enrolled: np.ndarray  # the subjects in the gallery
+    strangers: int  # the other names among the candidates
     probes: pd.DataFrame  # by row of `samples`, with the columns of `galleries.run_searches`
 
     def searches(self, groups: Groups) -> pd.DataFrame:
@@ -28,7 +30,9 @@ class CandidateLists:
         )
 
 
-def from_candidates(samples: pd.DataFrame, lists: pd.DataFrame, higher_is_match: bool = True) -> CandidateLists:
+def from_candidates(
+    samples: pd.DataFrame, lists: pd.DataFrame, higher_is_match: bool = True, candidates_are: str | None = None
+) -> CandidateLists:
     """`lists` has the columns search, candidate and score. `samples` gives each sample's `role`: probe or gallery.
 
     The lists alone cannot tell a mate who was missed from one who was never enrolled, nor show a search
@@ -43,7 +47,7 @@ def from_candidates(samples: pd.DataFrame, lists: pd.DataFrame, higher_is_match:
             f"The sample '{samples['sample'].iloc[bad.idxmax()]}' has neither probe nor gallery as its role."
         )
     samples, order = in_order(samples)
-    is_probe, (subject, names) = (role == "probe").to_numpy()[order], pd.factorize(samples["subject"])
+    is_probe, subject = (role == "probe").to_numpy()[order], pd.factorize(samples["subject"])[0]
     sign, enrolled = 1 if higher_is_match else -1, np.unique(subject[~is_probe])
 
     lists = lists.reset_index(drop=True).astype({"search": "str", "candidate": "str"})
@@ -53,14 +57,7 @@ def from_candidates(samples: pd.DataFrame, lists: pd.DataFrame, higher_is_match:
             f"Data row {bad.idxmax() + 1} has the search '{lists.search[bad.idxmax()]}', which is no probe."
         )
     lists = lists.dropna(subset="candidate")
-    by_sample = lists.candidate.map(pd.Series(subject[~is_probe], samples["sample"][~is_probe]))
-    by_subject = lists.candidate.map(pd.Series(enrolled, names[enrolled]))
-    owner = by_subject if by_subject.count() > by_sample.count() else by_sample
-    if (bad := owner.isna() & lists.candidate.isin([*samples["sample"], *names])).any():
-        name = lists.candidate[bad.idxmax()]
-        raise InputError(f"Data row {bad.idxmax() + 1} has the candidate '{name}', which no gallery row stands for.")
-    if len(enrolled) and owner.isna().all():
-        raise InputError("No candidate is a sample or a subject of the sample table.")
+    owner = _owners(lists.candidate, samples, samples[~is_probe].assign(number=subject[~is_probe]), candidates_are)
     strangers = -1 - pd.factorize(lists.candidate)[0]
     found = pd.DataFrame(
         {
@@ -71,9 +68,34 @@ def from_candidates(samples: pd.DataFrame, lists: pd.DataFrame, higher_is_match:
     ).astype({"owner": int})
     _check_ranks(found, lists, sign)
     probes = _judged(found, pd.Series(subject[is_probe], np.flatnonzero(is_probe)), enrolled)
-    return CandidateLists(
-        samples, sign, enrolled, probes.assign(gallery_size=len(enrolled) + found.owner[found.owner < 0].nunique())
-    )
+    is_mate, count = found.owner == subject[found.row], found.owner[found.owner < 0].nunique()
+    check_direction(found.score[is_mate].to_numpy(), found.score[~is_mate].to_numpy(), sign)
+    return CandidateLists(samples, sign, enrolled, count, probes.assign(gallery_size=len(enrolled) + count))
+
+
+def _owners(candidates: pd.Series, samples: pd.DataFrame, gallery: pd.DataFrame, are: str | None) -> pd.Series:
+    """Each candidate's subject, and NaN for a stranger."""
+    readings = {
+        f"{kind}s": candidates.map(gallery.drop_duplicates(kind).set_index(kind).number)
+        for kind in ("sample", "subject")
+    }
+    if are is None and (readings["samples"] - readings["subjects"]).abs().max() > 0:
+        raise InputError('The candidates fit both samples and subjects. Set candidates_are = "samples" or "subjects".')
+    owner = readings[are] if are else max(readings.values(), key=pd.Series.count)
+    # Taking one of our own for a stranger would turn hits into misses.
+    strangers, ours = candidates[owner.isna()].drop_duplicates(), pd.concat([samples["sample"], samples["subject"]])
+    if (bad := _loosely(strangers).isin(_loosely(ours))).any():
+        raise InputError(
+            f"Data row {bad.idxmax() + 1} has the candidate '{strangers[bad.idxmax()]}', which resembles a name in "
+            "the sample table, but no gallery row stands for it exactly. Did it lose leading zeros?"
+        )
+    if len(gallery) and owner.isna().all():
+        raise InputError("No candidate is a sample or a subject of the sample table.")
+    return owner
+
+
+def _loosely(names: pd.Series) -> pd.Series:
+    return names.str.lower().str.replace(r"^0+|\.0$", "", regex=True)
 
 
 def _check_ranks(found: pd.DataFrame, lists: pd.DataFrame, sign: int) -> None:

@@ -38,7 +38,7 @@ def image_failures(samples: pd.DataFrame, by: By, reasons: pd.Series) -> pd.Data
     return pd.DataFrame(rows, columns=["group", "outcome", "images"])
 
 
-def left_out(c: Comparisons, by: By) -> pd.DataFrame:
+def left_out(c: Comparisons, by: By, capped: int = 0) -> pd.DataFrame:
     """What some analysis cannot use, and what becomes of it."""
     groups, samples = Groups(c.samples, by), c.samples
     cell_a, cell_b = groups.cell_of[c.genuine.a], groups.cell_of[c.genuine.b]
@@ -46,9 +46,16 @@ def left_out(c: Comparisons, by: By) -> pd.DataFrame:
     counts = pair_counts(c, by)
     rows = [
         ("samples with a blank group label", "in no group", np.sum(groups.cell_of < 0)),
+        ("samples beyond most_samples", "not used", capped),
         ("samples that failed to enrol", "their pairs fail", c.failed.sum()),
         ("genuine pairs that failed", "false non-matches", counts.failed_genuine.sum()),
         ("impostor pairs that failed", "left out of FMR", counts.failed_impostor.sum()),
+        ("impostor pairs beyond most_comparisons", "a random sample stands for them", c.unscored),
+        (
+            "samples beyond most_comparisons",
+            "not searched in notebook 04",
+            len(samples) - len((c.for_search or c).samples),
+        ),
         ("pairs from one visit", "not genuine pairs", len(c.same_subject) - len(c.genuine)),
         ("genuine pairs across two groups", "in neither group", mixed.sum()),
         ("embeddings repeated under another subject", "kept; check the labels", len(c.twins)),

@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
 from matchgap import census
+from matchgap.candidates import CandidateLists
 from matchgap.comparisons import from_embeddings
 from matchgap.dataset import Dataset
 from matchgap.errors import NotApplicable
@@ -38,12 +40,18 @@ def _describe(data: Dataset, matchers: list[Matcher]) -> list[str]:
     ]
     for m in (m for m in matchers if m.data is data):
         if m.settings.candidates:
-            searches = m.searchable.searches(m.groups).groupby("group", as_index=False).mated  # type: ignore
-            lines += [f"Searches of {m.name}", _as_text(searches.agg(searches="size", mated="sum")), ""]
+            lists = cast(CandidateLists, m.searchable)
+            searches = lists.searches(m.groups).groupby("group", as_index=False).mated.agg(searches="size", mated="sum")
+            lines += [
+                f"Searches of {m.name}",
+                _as_text(searches),
+                f"Candidates taken as strangers: {lists.strangers:,}",
+                "",
+            ]
             continue
         # Images are not opened yet, so stand-in embeddings count the pairs that they could give.
         c = from_embeddings(data.table, np.arange(len(data.table))[:, None] + 1) if m.settings.model else m.comparisons
-        counts, left_out = census.pair_counts(c, m.by), census.left_out(c, m.by)
+        counts, left_out = census.pair_counts(c, m.by), census.left_out(c, m.by, data.capped)
         lines += [f"Pairs of {m.name}" + ", at most" * bool(m.settings.model), _as_text(counts.iloc[:, :3])]
         lines += [findings.left_out(left_out)] * bool(left_out["count"].any()) + [""]
     return lines

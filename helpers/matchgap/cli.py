@@ -26,6 +26,7 @@ def _run(options: argparse.Namespace) -> None:
         options.refresh_notebooks,
         options.show_samples,
         options.notebooks,
+        options.cluster,
     )
 
 
@@ -78,6 +79,7 @@ def parser() -> argparse.ArgumentParser:
     run.add_argument("--quick", action="store_true", help="smaller built-in studies and less resampling")
     run.add_argument("--show-samples", action="store_true", help="show pictures and names of samples")
     run.add_argument("--notebooks", type=Path, metavar="DIR", help="run your edited copies of the notebooks")
+    run.add_argument("--cluster", metavar="ADDRESS", help="a Dask scheduler, as in tcp://host:8786")
     run.add_argument("--refresh-notebooks", action="store_true", help="also store the outputs in notebooks/")
 
     example = parts.add_parser("example", help="write a tiny simulated study to try things on")

@@ -18,6 +18,7 @@ from matchgap.formatting import slug
 from matchgap.groups import Groups
 from matchgap.hair_rules import fuse
 from matchgap.masks import Masks
+from matchgap.readers.names import match_samples
 from matchgap.readers.scores import ScoreFile
 from matchgap.settings import DatasetSettings, MatcherSettings
 from matchgap.storage import write_atomically
@@ -53,7 +54,12 @@ class Dataset:
             if settings.most_samples:
                 kept = sample_table.at_most(self.table, settings.most_samples, study.seed)
                 self.table, self.order = self.table.iloc[kept].reset_index(drop=True), self.order[kept]
-            self.groups = Groups(self.table, self.by)
+            self.groups, self.capped = Groups(self.table, self.by), len(self.as_read) - len(self.table)
+        for name in filter(None, [settings.hair_masks, *(matcher.embeddings for matcher in settings.matcher)]):
+            if self.listed_from_folder and not self.files[name].is_dir():
+                raise InputError(
+                    f"{self.files[name]}: A folder of samples has no order for its rows. List them in a table."
+                )
 
     def __str__(self) -> str:
         return self.name
@@ -64,11 +70,17 @@ class Dataset:
 
     def score_file(self, matcher: MatcherSettings) -> ScoreFile:
         if matcher.name not in self._score_files:
-            file = readers.read_scores(self.files[str(matcher.scores)], matcher.columns, matcher.name, matcher.matrix)
-            names_subjects = self.settings.names_subjects and "subject_a" not in file.pairs
-            apart = not self.settings.samples and (file.two_sided or names_subjects)
-            self._score_files[matcher.name] = file.apart() if apart else file
+            path = self.files[str(matcher.scores)]
+            file = readers.read_scores(path, matcher.columns, matcher.name, matcher.matrix)
+            with concerning(path):
+                names_subjects = self.settings.names_subjects and "subject_a" not in file.pairs
+                if not self.settings.samples and (file.from_bob or names_subjects):
+                    file = file.named_in_full(matcher.shared_samples)
+            self._score_files[matcher.name] = file
         return self._score_files[matcher.name]
+
+    def forget_score_file(self, matcher: MatcherSettings) -> None:
+        del self._score_files[matcher.name]
 
     @cached_property
     def samples(self) -> pd.DataFrame:
@@ -115,6 +127,8 @@ class Dataset:
         steps = {f"matcher {m.name}": pipeline().matcher_step(m, self.files) for m in settings.matcher if m.model}
         if "quality" not in table or table["quality"].isna().all():
             steps["quality"] = pipeline().QUALITY[settings.modality]
+        if settings.modality == "fingerprint" and not settings.dpi:
+            steps["ridges"] = pipeline().RIDGES
         if settings.modality == "face" and settings.parse_hair:
             labels = self._supplied_hair.reindex(columns=HAIR_LABELS)
             if not settings.hair_masks or labels.isna().any(axis=None):
@@ -137,6 +151,9 @@ class Dataset:
             return
         failed = self.table.assign(reason=self.failures).dropna(subset="reason")
         _ = self.hair
+        if "ridges" in self.steps:
+            with concerning(self):
+                pipeline().prints.check_resolution(self.images.matrix(self.steps["ridges"])[:, 0])
         if len(failed):
             path = self.study.cache / f"failed-images-{slug(self.name)}.csv"
             write_atomically(path, as_csv(failed[["sample", *self.by, "reason"]]).encode())
@@ -158,7 +175,7 @@ class Dataset:
     def masks(self) -> Masks | None:
         if self.settings.hair_masks:
             path = self.files[self.settings.hair_masks]
-            return readers.read_masks(path, sample_table.file_names(self.as_read))[self.order]
+            return readers.read_masks(path, self.as_read)[self.order]
         return self._parsed_hair.masks if "hair" in self.steps else None
 
     @cached_property
@@ -171,10 +188,11 @@ class Dataset:
             raise InputError(
                 f"{self}: The hair attributes list '{outputs.index[outputs.index.duplicated()][0]}' twice."
             )
-        rows = pd.Index(self.table["sample"]).get_indexer(outputs.index)
-        if np.all(rows < 0):
-            raise InputError(f"{self}: No name in the hair attributes is in the sample column.")
-        return outputs.set_index(rows)[rows >= 0]
+        found = outputs.index.get_indexer(self.table["sample"])
+        if np.sum(found >= 0) < min(len(found), len(outputs)):
+            with concerning(f"{self}, hair attributes"):
+                found = match_samples(self.table, outputs.index, least=min(len(found), len(outputs)) / 2)
+        return outputs.iloc[found[found >= 0]].set_index(np.flatnonzero(found >= 0))
 
     def fused(self, rules: str) -> pd.DataFrame:
         """The sample table with `bald` and `facial_hair` from the services' outputs alone."""

@@ -1,29 +1,20 @@
-"""`matchgap init`: look at a table or a folder of images, and draft a commented study file for it."""
+"""`matchgap init`: draft a commented study file for a table or a folder of images."""
 
 import json
 import os
-from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
-from PIL import Image
 
-from matchgap import readers
+from matchgap import guessing
 from matchgap.errors import InputError, concerning
-from matchgap.readers.cells import as_numbers
-from matchgap.readers.names import IMAGE_SUFFIXES, files_in, from_pattern
+from matchgap.export import as_csv
+from matchgap.readers.names import IMAGE_SUFFIXES, from_pattern
 from matchgap.readers.samples import KNOWN, read_listing
 from matchgap.readers.scores import read_pairs
 from matchgap.readers.tables import read_cells, renaming, under_header
 from matchgap.storage import write_atomically
 
-SYNONYMS = {
-    "sample": ["sample_id", "image_id", "template", "template_id"],
-    "image": ["path", "file", "filename", "file_name", "filepath", "image_path", "img", "photo"],
-    "subject": ["subject_id", "person", "person_id", "identity", "participant", "participant_id", "user", "user_id"],
-}
-DEMOGRAPHICS = ["race", "ethnicity", "gender", "sex"]
-TABLES = {".csv", ".tsv", ".txt", ".xlsx", ".parquet"}
 TOP = """# Drafted by `matchgap init`. Paths are relative to this file. docs/study-file.md explains every key.
 
 seed = 0
@@ -49,25 +40,22 @@ class Draft:
             text = _toml(value)
         self.lines.append(f"{'# ' * (not active)}{key} = {text}" + f"  # {comment}" * bool(comment))
 
-    def matcher(self, name: str, key: str, value: object, comment: str = "") -> None:
+    def matcher(self, name: str, keys: guessing.Keys, comment: str = "") -> None:
         self.lines.append("\n[[dataset.matcher]]")
         self.set("name", name)
-        self.set(key, value, comment)
-        if key == "embeddings":
+        for key, value in keys.items():
+            self.set(key, value, comment)
+        if "embeddings" in keys:
             metric = "euclidean" if "dlib" in name.lower() else "cosine"
             self.set("metric", metric, "cosine or euclidean: use the one that the matcher was made for")
-        if key in ("scores", "candidates"):
+        if {"scores", "candidates"} & set(keys):
             self.set("higher_is_match", True, "false for distances")
         self.lines.append(
-            "# threshold = 0.5  # without it, one is set for an FNIR of 10%" if key == "candidates" else THRESHOLD
+            "# threshold = 0.5  # without it, one is set for an FNIR of 10%" if "candidates" in keys else THRESHOLD
         )
 
     def groups(self, table: pd.DataFrame) -> None:
-        able = [name for name in table if name not in KNOWN and 2 <= table[name].str.casefold().nunique() <= 20]
-        chosen = [name for name in able if name in DEMOGRAPHICS][:2] or able[:1]
-        others = [name for name in able if name not in chosen]
-        if not chosen:
-            raise InputError("No column has 2 to 20 values that could be groups. Add one, such as gender.")
+        chosen, others = guessing.groups(table)
         self.set("groups", chosen, "several are crossed" + f"; you also have {_toml(others)}" * bool(others))
         self.set("most_samples", 8, "of each subject, so that a few do not dominate", active=False)
         self.set(
@@ -90,34 +78,28 @@ def init(path: Path, target: Path, source: str = "measured") -> None:
     with concerning(path):
         if path.is_dir():
             _from_folder(draft, path)
-        elif _kind(path) == "scores":
+        elif guessing.known_format(path) == "scores":
             _from_scores(draft, path)
         else:
             _from_table(draft, path)
     write_atomically(target, "\n".join([*draft.lines, ""]).encode())
 
 
-def _kind(path: Path) -> str | None:
-    for kind, read in {"scores": read_pairs, "candidates": readers.read_candidates}.items():
-        with suppress(InputError):
-            read(path)
-            return kind
-    return None
-
-
 def _from_folder(draft: Draft, folder: Path) -> None:
     names = read_listing(folder)["sample"]
-    depth = min(names.str.count("/").min(), 2)
-    pattern = ["{subject}_*", "{subject}/*", "{group}/{subject}/*"][depth]
+    pattern = guessing.pattern(names)
     table = from_pattern(names, pattern)
     draft.set("samples", folder)
-    draft.set("pattern", pattern, "how the paths give each image's columns")
-    if depth < 2:
+    draft.set("pattern", pattern, f"a guess, which gives {_toml(names[0])} the subject {_toml(table.subject[0])}")
+    if "group" not in table:
         _blank_subjects(draft, table["subject"])
     else:
+        if table.groupby("subject").group.nunique().max() > 1:
+            by_sex = set(table.group.str.lower()) <= {"f", "m", "female", "male", "women", "men"}
+            draft.set("subjects_within", "group", "if one name in two groups means two people", active=by_sex)
         draft.groups(table)
     if names[0].endswith(".npy"):
-        draft.matcher(folder.resolve().name, "embeddings", folder)
+        draft.matcher(folder.resolve().name, {"embeddings": folder})
     else:
         _from_images(draft, folder / names[0])
 
@@ -126,84 +108,53 @@ def _blank_subjects(draft: Draft, subjects: pd.Series) -> None:
     """Nothing says who is in which group, so the user gets a table to fill in."""
     path = draft.target.with_name("subjects.csv")
     if not path.exists():
-        write_atomically(
-            path, pd.DataFrame({"subject": sorted(set(subjects)), "group": ""}).to_csv(index=False).encode()
-        )
+        write_atomically(path, as_csv(pd.DataFrame({"subject": sorted(set(subjects)), "group": ""})).encode())
     draft.set("subjects", path, "fill in each subject's group there")
     draft.set("groups", ["group"])
 
 
 def _from_images(draft: Draft, example: Path) -> None:
-    is_grey = example.suffix.lower() == ".wsq"
-    with suppress(OSError), Image.open(example) as image:
-        is_grey = image.mode != "RGB" and image.format != "JPEG"
-    if is_grey:
+    if guessing.modality(example) == "fingerprint":
         draft.set("modality", "fingerprint", 'a guess; or "face", with the model "arcface"')
-        draft.set("dpi", 500, "if the files do not state their resolution and it is not 500", active=False)
-        draft.matcher("nbis", "model", "nbis", 'or "printnet", or an .onnx file')
+        draft.set("dpi", 500, "if the files do not state their resolution", active=False)
+        draft.matcher("nbis", {"model": "nbis"}, 'or "printnet", or an .onnx file')
     else:
         draft.set("modality", "face", 'a guess; or "fingerprint", with the model "nbis"')
         draft.set("aligned", True, "if these are crops already aligned for ArcFace", active=False)
-        draft.matcher("arcface", "model", "arcface", 'or "dlib", or an .onnx file')
+        draft.matcher("arcface", {"model": "arcface"}, 'or "dlib", or an .onnx file')
 
 
 def _from_scores(draft: Draft, path: Path) -> None:
     file = read_pairs(path)
-    if "subject_a" not in file.pairs:
+    if "subject" not in file.attributes:
         raise InputError("These scores do not say whose each sample is. Start from the table of samples instead.")
-    table = (file.apart() if file.two_sided else file).samples(file.attributes)
+    table = (file.named_in_full(False) if file.from_bob else file).samples(file.attributes)
     if set(table) <= set(KNOWN):
         _blank_subjects(draft, table["subject"])
     else:
         draft.groups(table)
-    columns = ["score"] if "score" in file.pairs else [name for name in file.pairs if _is_score(file.pairs[name])]
-    for column in columns:
-        draft.matcher(path.stem if column == "score" else column, "scores", path)
-
-
-def _is_score(column: pd.Series) -> bool:
-    with suppress(InputError):
-        return not str(column.name).endswith(("_a", "_b")) and bool((as_numbers(column) % 1).any())
-    return False
+    if "score" in file.pairs:
+        draft.matcher(path.stem, {"scores": path})
+        return
+    for name in file.pairs:
+        if not name.endswith(("_a", "_b")) and guessing.holds_measurements(file.pairs[name]):
+            draft.matcher(name, {"scores": path})
 
 
 def _from_table(draft: Draft, path: Path) -> None:
-    table = under_header(read_cells(path), [*KNOWN, *DEMOGRAPHICS], {})
-    found = {ours: next((name for name in names if name in table), "") for ours, names in SYNONYMS.items()}
-    renamed = {ours: theirs for ours, theirs in found.items() if theirs and ours not in table}
-    for ours in ("subject", "sample"):
-        if ours not in {*table, *renamed} and not (ours == "sample" and "image" in {*table, *renamed}):
-            # A subject's column has the most values that still repeat, and a sample's has none that do.
-            counts = table.nunique().drop(list(renamed.values()))
-            fitting = counts[counts < len(table)] if ours == "subject" else counts[counts == len(table)]
-            if fitting.empty:
-                raise InputError(f"No column looks like the {ours}. Add one called '{ours}'.")
-            renamed[ours] = str(fitting.idxmax())
+    table = under_header(read_cells(path), [*KNOWN, *guessing.DEMOGRAPHICS], {})
+    renamed = guessing.columns(table)
     table = renaming(table, renamed)
     draft.set("samples", path)
     if renamed:
         draft.set("columns", renamed, "our names for yours: a guess, so check it")
     draft.groups(table.drop(columns=list(renamed.values())))
-    matchers = _matchers_beside(path, len(table))
-    if not matchers and "image" in table and Path(table["image"].iloc[0]).suffix.lower() in IMAGE_SUFFIXES:
-        _from_images(draft, path.parent / table["image"].iloc[0])
-        return
-    for file, kind in matchers.items():
-        draft.matcher(file.name if [other.stem for other in matchers].count(file.stem) > 1 else file.stem, kind, file)
-    if not matchers:
-        draft.matcher("mine", "embeddings", "embeddings.npy", "none was found; or give scores or candidates")
-
-
-def _matchers_beside(table: Path, rows: int) -> dict[Path, str]:
-    found = {}
-    for path in sorted(set(table.parent.glob("[!.]*")) - {table}):
-        with suppress(InputError):
-            if path.suffix in (".npy", ".npz"):
-                array = readers.read_array(path).squeeze()
-                if array.ndim == 2 and len(array) == rows:
-                    found[path] = "embeddings"
-            elif path.suffix in TABLES and (kind := _kind(path)):
-                found[path] = kind
-            elif path.is_dir() and rows / 2 <= len(files_in(path, [".npy"])) <= rows:
-                found[path] = "embeddings"
-    return found
+    matchers = guessing.matchers_beside(path, table["sample" if "sample" in table else "image"])
+    files = [next(iter(keys.values())) for keys in matchers]
+    for file, keys in zip(files, matchers, strict=True):
+        draft.matcher(file.name if [other.stem for other in files].count(file.stem) > 1 else file.stem, keys)
+    images = [name for name in table.get("image", []) if Path(str(name)).suffix.lower() in IMAGE_SUFFIXES]
+    if not matchers and images:
+        _from_images(draft, path.parent / images[0])
+    elif not matchers:
+        draft.matcher("mine", {"embeddings": "embeddings.npy"}, "none was found; or give scores or candidates")

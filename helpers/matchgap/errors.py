@@ -45,4 +45,4 @@ def concerning(where: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{where}: {error}") from None
+        raise InputError(f"{where}: " + str(error).removeprefix(f"{where}: ")) from None

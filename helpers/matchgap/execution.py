@@ -3,6 +3,9 @@
 import json
 import logging
 import re
+import sys
+import time
+from io import StringIO
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +24,20 @@ class OwnInterpreter(AsyncKernelManager):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **options)
+
+
+class ProgressOnly(StringIO):
+    """Passes a kernel's progress bars on to the terminal, and to a log twice a minute."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.last = time.monotonic()
+
+    def write(self, text: str) -> int:
+        if text.startswith("\r") and (sys.stderr.isatty() or time.monotonic() > self.last + 30):
+            print(text, end="", file=sys.stderr, flush=True)
+            self.last = time.monotonic()
+        return len(text)
 
 
 def read(path: Path) -> NotebookNode:
@@ -53,6 +70,7 @@ def execute(path: Path, scratch: Path, parameters: dict[str, object], shown: dic
             kernel_manager_class=OwnInterpreter,
             extra_arguments=[f"--profile-dir={profile}", "--log-level=CRITICAL"],
             progress_bar=False,
+            stderr_file=ProgressOnly(),
             request_save_on_cell_execute=False,
         )
     except papermill.PapermillExecutionError as error:

@@ -146,15 +146,19 @@ def identify(
     seed: int = 0,
     galleries: tuple[str, ...] = ("paper",),
     repeats: int = REPEATS,
+    depth: int = DEPTH,
 ) -> dict[str, Identification]:
-    """Run the protocol on each kind of gallery. With no threshold, set one for FNIR = 0.1 on the first group."""
+    """Run the protocol on each kind of gallery. With no threshold, set one for FNIR = 0.1 on the first group.
+
+    Ranks beyond `rank` are told apart up to `depth`, for the closed-set curve.
+    """
     if rank < 1 or repeats < 1:
         raise InputError(f"rank and repeats must be at least 1, not {rank} and {repeats}.")
     if isinstance(c, CandidateLists):
         searches, galleries = c.searches(Groups(c.samples, by)), (GIVEN,)
     else:
         c = c.for_search or c
-        searches = run_searches(c, by, galleries, max(rank, DEPTH), repeats, seed=seed)
+        searches = run_searches(c, by, galleries, max(rank, depth), repeats, seed=seed)
     parts = {kind: searches[searches.gallery == kind] for kind in galleries}
     if threshold is None:
         threshold = c.sign * threshold_at_fnir(parts[galleries[0]], rank, DEFAULT_FNIR)
@@ -172,7 +176,7 @@ def identification_rates(
     repeats: int = REPEATS,
 ) -> pd.DataFrame:
     """FPIR and FNIR of each group, with subject-aware intervals."""
-    [found] = identify(c, by, threshold, rank, seed, (gallery,), repeats).values()
+    [found] = identify(c, by, threshold, rank, seed, (gallery,), repeats, depth=2).values()
     return found.rates()
 
 
@@ -186,7 +190,7 @@ def identification_errors(
     repeats: int = REPEATS,
 ) -> GroupErrors:
     """Each group's false positives and false negatives, for tests, summary measures and sample sizes."""
-    [found] = identify(c, by, threshold, rank, seed, (gallery,), repeats).values()
+    [found] = identify(c, by, threshold, rank, seed, (gallery,), repeats, depth=2).values()
     return found.errors
 
 

@@ -38,7 +38,8 @@ class Masks:
 
     @property
     def areas(self) -> np.ndarray:
-        return np.bitwise_count(self.bits).sum(axis=1, dtype=int)
+        words = self.bits.view(np.uint64) if self.bits.shape[1] % 8 == 0 and self.bits.flags.c_contiguous else self.bits
+        return np.bitwise_count(words).sum(axis=1, dtype=int)
 
     @property
     def ratios(self) -> np.ndarray:

@@ -4,16 +4,19 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from matchgap import readers
 from matchgap.candidates import CandidateLists, from_candidates
-from matchgap.comparisons import Comparisons, from_embeddings, from_scorer, from_scores
+from matchgap.comparisons import Comparisons, Pairs, from_embeddings, from_scorer, in_order
+from matchgap.comparisons.listed import as_rows, from_rows
 from matchgap.dataset import Dataset
 from matchgap.errors import InputError, concerning
-from matchgap.sample_table import file_names
 from matchgap.settings import MatcherSettings
-from matchgap.storage import Cache, code_key, key_of
+from matchgap.storage import Arrays, Cache, code_key, key_of
 from matchgap.verification import DEFAULT_FMR, choose_threshold
+
+LARGE_FILE = 20e6
 
 
 class Matcher:
@@ -48,28 +51,35 @@ class Matcher:
         path = self.data.files[self.settings.candidates]
         lists = readers.read_candidates(path, self.settings.columns)
         with concerning(path):
-            return from_candidates(self.data.table, lists, self.settings.higher_is_match)
+            return from_candidates(self.data.table, lists, self.settings.higher_is_match, self.settings.candidates_are)
 
     def _from_scores(self, path: Path) -> Comparisons:
-        data, pairs = self.data, self.data.score_file(self.settings).pairs
-        if len(data.table) < len(data.as_read):
-            capped = data.as_read["sample"][~data.as_read["sample"].isin(data.table["sample"])]
-            pairs = pairs[~(pairs.sample_a.isin(capped) | pairs.sample_b.isin(capped))]
+        data, study = self.data, self.data.study
+
+        def read() -> Arrays:
+            file, listed = data.score_file(self.settings), in_order(data.as_read)[0]
+            with concerning(path):
+                pairs = as_rows(file.named_as(listed["sample"]), listed)
+                subject = pd.factorize(listed["subject"])[0]
+                file.check_genuine(subject[pairs.a] == subject[pairs.b], pairs.a == pairs.b)
+            data.forget_score_file(self.settings)
+            row = pd.Index(data.table["sample"]).get_indexer(listed["sample"]).astype(np.int32)  # -1 past most_samples
+            a, b = row[pairs.a], row[pairs.b]
+            kept = Pairs(a, b, pairs.score)[(a >= 0) & (b >= 0)]
+            return kept.a, kept.b, kept.score
+
+        # Every notebook needs the scores, and a large file takes longer to parse than to analyse.
+        cache = Cache(study.cache / "scans" / "scores" if path.stat().st_size > LARGE_FILE else None)
+        inputs = [study.checksums[name] for name in data.settings.files]
+        pairs = Pairs(*cache.get(read, inputs, data.settings, self.name, study.seed, code_key()))
         with concerning(path):
-            c = from_scores(data.samples, pairs, self.settings.higher_is_match)
-            two_edges = self.settings.matrix or "returncode" in pairs
-            if two_edges and not len(c.same_subject) and (pairs.sample_a == pairs.sample_b).any():
-                raise InputError(
-                    "The only scores within a subject compare a name with itself. If the names are subjects, "
-                    "give their table as `subjects`, not as `samples`."
-                )
-        return c
+            return from_rows(data.samples, pairs, self.settings.higher_is_match)
 
     def _from_embeddings(self) -> Comparisons:
         data, settings = self.data, self.settings
         if settings.embeddings:
             where: object = data.files[settings.embeddings]
-            embeddings = readers.read_embeddings(data.files[settings.embeddings], file_names(data.as_read))
+            embeddings = readers.read_embeddings(data.files[settings.embeddings], data.as_read)
             if not np.array_equal(data.order, np.arange(len(embeddings))):
                 embeddings = embeddings[data.order]
                 embeddings.flags.writeable = False  # spares a second copy

@@ -16,6 +16,7 @@ class OutputFolder:
     def __init__(self, path: Path, provenance: dict[str, Any]) -> None:
         self.path, self.provenance = path, provenance
         self.notebooks: dict[str, dict[str, Any]] = {}  # for each, the `key` of its inputs and its `files`
+        self._showed_samples = False
         if (path / MANIFEST).exists():
             self.notebooks = self._read_manifest()
         else:
@@ -25,6 +26,7 @@ class OutputFolder:
         with suppress(ValueError, KeyError, TypeError, AttributeError):
             manifest = json.loads((self.path / MANIFEST).read_bytes())
             entries = manifest["notebooks"]
+            self._showed_samples = '"show_samples": true' in json.dumps(manifest.get("settings"))
             names = [*entries, *(name for entry in entries.values() for name in entry["files"])]
             inside = all(not Path(name).anchor and ".." not in Path(name).parts for name in names)
             if "matchgap" in manifest["versions"] and inside:
@@ -53,7 +55,8 @@ class OutputFolder:
         for notebook in stale:
             for name in self.notebooks.pop(notebook)["files"]:
                 if (self.path / name).is_file():
-                    target = self.path / SUPERSEDED / notebook / name
+                    # Pictures of people must not linger in a folder that now looks safe to share.
+                    target = self.path / (".cache" if self._showed_samples else "") / SUPERSEDED / notebook / name
                     target.parent.mkdir(parents=True, exist_ok=True)
                     (self.path / name).replace(target)
         self._save_manifest()
@@ -72,6 +75,7 @@ class OutputFolder:
                 (staging / name).replace(self.path / name)
         self.notebooks[notebook]["key"] = key
         self._save_manifest()
-        shutil.rmtree(self.path / SUPERSEDED / notebook, ignore_errors=True)
+        for parent in (self.path, self.path / ".cache"):
+            shutil.rmtree(parent / SUPERSEDED / notebook, ignore_errors=True)
         with suppress(OSError):
             (self.path / SUPERSEDED).rmdir()

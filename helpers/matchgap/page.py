@@ -90,13 +90,13 @@ class Page:
         remarks = "".join(f"<p><small>{escape(remark)}.</small></p>" for remark in _remarks(table))
         return _html(f"<ul>{items}</ul>{remarks}", text) if lines else None
 
-    def say(self, finding: Finding, table: pd.DataFrame) -> None:
-        """A sentence for each data set or matcher."""
+    def say(self, finding: Finding, table: pd.DataFrame, summary: str | None = None) -> None:
+        """A sentence for each data set or matcher; also in the report's summary, if a part of it is named."""
         if sentences := self._findings(finding, table):
-            display(sentences, raw=True)
+            display(sentences, raw=True, metadata={"summary": summary} if summary else {})
 
     def answer(self, finding: Finding, table: pd.DataFrame, summary: str = "background") -> None:
-        """As `say`, but at the top of the notebook, and in the part `summary` of the report's summary."""
+        """As `say`, but at the top of the notebook, and in the report's summary."""
         if sentences := self._findings(finding, table):
             self._answer.update(sentences, raw=True, metadata={"summary": summary})
         else:

@@ -101,3 +101,8 @@ def parallel_map(
             ahead.extend(islice(waiting, 1))
             bar.update()
             yield result
+
+
+def in_chunks(work: Callable[[slice], Result], size: int, chunk: int = 2**17) -> list[Result]:
+    """Over the slices of long arrays. Temporary arrays stay in the cache, which is far quicker than new memory."""
+    return list(parallel_map(work, [slice(start, min(start + chunk, size)) for start in range(0, size or 1, chunk)]))

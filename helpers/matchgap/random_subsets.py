@@ -38,15 +38,15 @@ class Pool:
 
 def random_gaps(c: Comparisons, groups: Groups, subset: Subset, count: int = SUBSETS, seed: int = 0) -> pd.DataFrame:
     """The gaps in `count` random subsets of the two whole groups, each shaped like `subset`."""
-    if len(subset.rows_a) == 0:
-        raise NotApplicable("Balancing leaves no images.")
+    if min(map(len, subset.sides.values())) == 0:
+        raise NotApplicable("Balancing leaves a group without images.")
 
     pools = [Pool(c.subject, groups.cells[name], rows) for name, rows in subset.sides.items()]
 
     def draw(rng: np.random.Generator) -> list[float]:
         a, b = (pool.draw(rng) for pool in pools)
         with np.errstate(divide="ignore", invalid="ignore"):
-            genuine = dprime(c.genuine_moments(a).total, c.genuine_moments(b).total)
+            genuine = dprime(c.genuine_totals(a), c.genuine_totals(b))
             return [float(genuine), float(dprime(c.impostor_totals(a), c.impostor_totals(b)))]
 
     balanced = subset_gaps(c, [subset])[["scores", "dprime"]]  # first, so that the threads find the scores made

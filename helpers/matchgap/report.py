@@ -35,7 +35,7 @@ def _answers(notebooks: dict[str, list[Any]]) -> dict[str, dict[str, str]]:
     for name, cells in notebooks.items():
         for output in (output for cell in cells for output in cell.get("outputs", [])):
             if part := output.get("metadata", {}).get("summary"):
-                parts[part][name] = output.data["text/html"]
+                parts[part][name] = parts[part].get(name, "") + output.data["text/html"]
     return parts
 
 

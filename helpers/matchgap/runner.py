@@ -1,12 +1,13 @@
 """Run a study's notebooks into a folder."""
 
 import gc
+import os
 import platform
+import re
 import shutil
 import sys
-import time
 from importlib.metadata import version
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 from uuid import uuid4
 
@@ -16,7 +17,7 @@ from matchgap import execution, report
 from matchgap.errors import InputError
 from matchgap.outputs import REPORT, OutputFolder
 from matchgap.storage import HOME, code_key, file_checksum, key_of, stamp, write_atomically
-from matchgap.study import BUILT_IN, DEFAULT_STUDY, Study
+from matchgap.study import BUILT_IN, CLUSTER, DEFAULT_STUDY, Study
 
 NOTEBOOKS = HOME / "notebooks"
 NUMBERED = "[0-9][0-9]_*.ipynb"
@@ -42,13 +43,24 @@ def copy_notebooks(folder: Path) -> None:
 
 
 def provenance_of(study: Study, name: str, quick: bool) -> dict[str, Any]:
+    """Paths lose their folders, since a home folder names its owner. The checksums tell the files apart."""
+    paths = {*study.files, *(data.images for data in study.settings.dataset if data.images)}
+    short = {path: f"…/{PureWindowsPath(path).name}" for path in paths if re.match(r"[/\\~]|\w:|\.\.", path)}
+
+    def shortened(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: shortened(item) for key, item in value.items()}
+        return list(map(shortened, value)) if isinstance(value, list) else short.get(value, value)
+
     return {
         "study": Path(name).name,
         "seed": study.seed,
         "quick": quick,
         "versions": {"python": platform.python_version()} | {library: version(library) for library in LIBRARIES},
-        "settings": study.settings.as_given(),
-        "inputs": study.checksums,
+        "settings": shortened(study.settings.as_given()),
+        "inputs": {
+            f"{short[path]} {n}" if path in short else path: x for n, (path, x) in enumerate(study.checksums.items(), 1)
+        },
     }
 
 
@@ -60,6 +72,7 @@ def run(
     refresh: bool = False,
     show_samples: bool = False,
     sources: Path | None = None,
+    cluster: str | None = None,
 ) -> None:
     """Check the inputs, then run whichever notebooks have no current results in `out`."""
     notebooks = sorted((sources or NOTEBOOKS).glob(NUMBERED))
@@ -70,6 +83,8 @@ def run(
         raise InputError("This would overwrite the notebooks themselves. Choose another --out.")
     if refresh and (name != DEFAULT_STUDY or quick):
         raise InputError("--refresh-notebooks goes with the full default study alone.")
+    if cluster:
+        os.environ[CLUSTER] = cluster  # for the notebooks too
     study = Study(name, cache, quick, show_samples)
     study.check()
     provenance = provenance_of(study, name, quick)
@@ -107,15 +122,12 @@ def _bring_up_to_date(
     if folder.is_complete(path.stem):
         print(f"{path.stem}: up to date", file=sys.stderr)
         return
-    print(f"{path.stem}: ", end="", file=sys.stderr, flush=True)
-    started, cache = time.monotonic(), Path(parameters["cache"])
+    print(f"{path.stem} ...", file=sys.stderr, flush=True)
+    cache = Path(parameters["cache"])
     shutil.rmtree(cache / "staging", ignore_errors=True)
     staging = cache / "staging" / uuid4().hex  # the kernel of a killed run may still be writing to its own
     shown = {"study": Path(parameters["study"]).name} | {name: parameters[name] for name in ("quick", "show_samples")}
-    try:
-        executed = execution.execute(path, cache / "latest.ipynb", parameters | {"out": str(staging)}, shown)
-    finally:
-        print(f"{time.monotonic() - started:.0f} s", file=sys.stderr)
+    executed = execution.execute(path, cache / "latest.ipynb", parameters | {"out": str(staging)}, shown)
     for file in (file for file, before in stamps.items() if stamp(file) != before):
         shutil.rmtree(cache / "scans", ignore_errors=True)
         raise InputError(f"{file} changed during the run. Run again.")

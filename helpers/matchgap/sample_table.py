@@ -11,7 +11,7 @@ import pandas as pd
 from matchgap import readers
 from matchgap.errors import InputError, concerning, require_columns
 from matchgap.readers.cells import as_numbers, numbers_or_labels
-from matchgap.readers.names import from_pattern, match_files
+from matchgap.readers.names import from_pattern, match_samples
 from matchgap.readers.samples import KNOWN, interpreted, read_listing, read_subjects
 from matchgap.readers.scores import ScoreFile
 from matchgap.readers.tables import renaming
@@ -41,15 +41,20 @@ def assemble(
         with concerning(files[data.subjects]):
             table = _with_subjects(table, read_subjects(files[data.subjects], data.columns))
     with concerning(files[data.listing]):
-        require_columns(table.columns, [*data.columns.values(), *data.needed])
-        table = table.assign(**{name: banded(as_numbers(table[name]), cuts) for name, cuts in data.bands.items()})
+        require_columns(table.columns, [*data.columns.values(), *data.bands])
+        table = table.assign(
+            **{f"{name}_band": banded(as_numbers(table[name]), cuts) for name, cuts in data.bands.items()}
+        )
+        require_columns(table.columns, data.needed)
         table = interpreted(table, data.balance_by)
+        if data.subjects_within:
+            table["subject"] = table[data.subjects_within].astype("str").fillna("") + "/" + table["subject"]
         texts = table.select_dtypes("str").columns.intersection(data.balance_on).difference([*data.balance_by, *KNOWN])
         table = table.assign(**{name: numbers_or_labels(table[name]) for name in texts})
     if data.quality_scores:
         scores = readers.read_quality(files[data.quality_scores])
         with concerning(files[data.quality_scores]):
-            found = match_files(file_names(table), scores.index)
+            found = match_samples(table, scores.index)
         table["quality"] = np.append(scores, np.nan)[found]
     return table
 
@@ -59,7 +64,7 @@ def file_names(table: pd.DataFrame) -> pd.Series:
 
 
 def _described(score_files: list[ScoreFile], data: DatasetSettings) -> pd.DataFrame:
-    wanted = [*KNOWN, *data.needed, *data.columns.values()]
+    wanted = [*KNOWN, *data.needed, *data.bands, *data.columns.values()]
     table = pd.concat([file.samples(wanted) for file in score_files]).drop_duplicates(ignore_index=True)
     if (clash := table["sample"].duplicated()).any():
         raise InputError(f"The score files describe '{table['sample'][clash].iloc[0]}' differently.")

@@ -33,8 +33,8 @@ PRESETS = {"arcface": "face", "dlib": "face", "nbis": "fingerprint", "printnet":
 # The keys that only some kinds of matcher or data set take.
 MATCHER_KEYS = {
     "embeddings": {"metric", "distractors"},
-    "scores": {"higher_is_match", "columns", "matrix"},
-    "candidates": {"higher_is_match", "columns"},
+    "scores": {"higher_is_match", "columns", "matrix", "shared_samples"},
+    "candidates": {"higher_is_match", "columns", "candidates_are"},
     "an ONNX model": {"metric", "distractors", "mean", "std", "channels", "input_dpi"},
     "arcface": {"distractors"},
     "dlib": {"metric", "distractors"},
@@ -76,7 +76,9 @@ class MatcherSettings(Section):
     distractors: str | None = None
     scores: str | None = None
     matrix: bool = False
+    shared_samples: bool | None = None
     candidates: str | None = None
+    candidates_are: Literal["samples", "subjects"] | None = None
     columns: dict[Column, Column] = {}
     higher_is_match: bool = True
     threshold: Threshold | None = None
@@ -142,6 +144,7 @@ class DatasetSettings(Section):
     caveat: Name | None = None
     credit: Name | None = None
     show_samples: bool | None = None
+    subjects_within: Column | None = None
     pattern: Name | None = None
     modality: Literal["face", "fingerprint"] | None = None
     images: Name | None = None
@@ -167,6 +170,9 @@ class DatasetSettings(Section):
             raise ValueError("The key 'samples' is missing. Only score files can do without it.")
         if self.pattern and not pattern_fields(self.pattern):
             raise ValueError("A pattern names columns in braces, as in {gender}/{subject}/*")
+        _check_distinct(pattern_fields((self.pattern or "").lower()), "pattern's field")
+        self.groups = [f"{name}_band" if name in self.bands else name for name in self.groups]
+        self.balance = f"{self.balance}_band" if self.balance in self.bands else self.balance
         if self.balance_on and not self.balance:
             raise ValueError("balance_on needs `balance`: the column whose two groups are to be made alike.")
         if self.most_samples and any(matcher.candidates for matcher in self.matcher):
@@ -200,7 +206,11 @@ class DatasetSettings(Section):
     def needed(self) -> list[str]:
         """Columns that the sample table must have. Images give a quality score of their own."""
         given = {"quality"} if self.modality or self.quality_scores else set()
-        return [*self.balance_by, *self.bands, *(name for name in self.balance_on if name not in given)]
+        return [
+            *self.balance_by,
+            *filter(None, [self.subjects_within]),
+            *(name for name in self.balance_on if name not in given),
+        ]
 
     @property
     def files(self) -> list[str]:
@@ -220,6 +230,7 @@ class StudySettings(Section):
     show_samples: bool = False
     margin: Annotated[FiniteFloat, Field(gt=1)] = MARGIN
     alpha: Annotated[float, Field(ge=1e-6, lt=0.5)] = DEFAULT_ALPHA
+    cluster: Name | None = None
     rank: Annotated[int, Field(ge=1, le=1000)] = RANK
     min_iou: Annotated[float, Field(ge=0, lt=1)] = MIN_IOU
     dataset: Annotated[list[DatasetSettings], Field(min_length=1)]
@@ -233,8 +244,10 @@ class StudySettings(Section):
 
     def as_given(self) -> dict[str, Any]:
         """The study's own keys in full, and of each data set those that the file sets."""
-        datasets = [data.model_dump(exclude_unset=True) | {"source": data.source} for data in self.dataset]
-        return self.model_dump() | {"dataset": datasets}
+        datasets = [
+            data.model_dump(exclude_unset=True, exclude_none=True) | {"source": data.source} for data in self.dataset
+        ]
+        return self.model_dump(exclude={"cluster"}) | {"dataset": datasets}
 
 
 def read_settings(path: Path) -> StudySettings:

@@ -1,5 +1,6 @@
 """A study: the data sets and matchers that a study file names, read when first needed."""
 
+import os
 from functools import cached_property
 from pathlib import Path
 
@@ -7,11 +8,12 @@ from matchgap import open_data, simulation
 from matchgap.dataset import Dataset
 from matchgap.errors import InputError
 from matchgap.matcher import Matcher
+from matchgap.parallel import use_cluster
 from matchgap.readers.names import files_in
 from matchgap.settings import read_settings
 from matchgap.storage import file_checksum, key_of, stamp
 
-DEFAULT_STUDY = "papers"
+DEFAULT_STUDY, CLUSTER = "papers", "MATCHGAP_CLUSTER"
 BUILT_IN = {DEFAULT_STUDY: simulation.papers, "open": open_data.study}
 
 
@@ -26,6 +28,7 @@ class Study:
             raise InputError(f"There is no study file {name}. {hint}")
         self.settings, self.cache = read_settings(self.path), cache
         self.settings.show_samples |= show_samples
+        use_cluster(os.environ.get(CLUSTER) or self.settings.cluster)
         self.seed, self._is_open = self.settings.seed, name == "open"
         self.files = {name: self.locate(name) for data in self.settings.dataset for name in data.files}
         for path in self.files.values():

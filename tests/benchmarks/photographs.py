@@ -61,9 +61,8 @@ def speed(paths):
         masks[run], seconds[run] = run(paths), time.perf_counter() - started
         print(f"{run.__name__}: {1000 * seconds[run] / len(paths):.0f} ms a photograph, start-up included")
     both, either = ((combine(*masks.values())).sum((1, 2)) for combine in (np.logical_and, np.logical_or))
-    print(
-        f"{seconds[plain] / seconds[ours]:.1f} times as fast; median IoU {np.median(both[either > 0] / either[either > 0]):.3f}"
-    )
+    iou = np.median(both[either > 0] / either[either > 0])
+    print(f"{seconds[plain] / seconds[ours]:.1f} times as fast; median IoU {iou:.3f}")
 
 
 def prediction(samples):

@@ -1,4 +1,4 @@
-"""Each heavy job beside the best alternative, on simulated data: whole calls from raw arrays, with the answers compared.
+"""Each heavy job beside the best alternative, on simulated data: whole calls from raw arrays, answers compared.
 
 python tests/benchmarks/speed.py [JOB ...] [--scale 0.1] [--seed 1]
 """
@@ -232,7 +232,7 @@ def measure(job, contender, scale, seed):
         ours, peers, tolerance = JOBS[job](np.random.default_rng(seed), scale)
         return [("matchgap", ours), *peers.items(), ("", None)][contender], tolerance
 
-    (name, small), _ = call_at(0.02)
+    (name, small), _ = call_at(0.1)
     if not name:
         return None
     small()

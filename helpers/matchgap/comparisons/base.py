@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from matchgap.comparisons.pairs import Pairs
+from matchgap.parallel import in_chunks
 from matchgap.storage import Cache
 from matchgap.tally import Tally
 
@@ -24,6 +25,7 @@ class Comparisons(ABC):
     sign: int
     margin = 0.0  # bound on the error of the scores that `_candidates` gives
     distractor_count = 0
+    unscored = 0  # pairs that were passed over to save time
     for_search: "Comparisons | None" = None  # what identification uses instead, if not every pair has a score
 
     def __init__(self, samples: pd.DataFrame) -> None:
@@ -99,7 +101,8 @@ class Comparisons(ABC):
 
     def histogram(self, scores: np.ndarray) -> np.ndarray:
         """Counts between `edges`."""
-        return np.histogram(scores, len(self.edges) - 1, (self.edges[0], self.edges[-1]))[0]
+        bins, ends = len(self.edges) - 1, (self.edges[0], self.edges[-1])
+        return np.sum(in_chunks(lambda part: np.histogram(scores[part], bins, ends)[0], len(scores)), axis=0)
 
     def one_per_subject(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """One of `rows` at random for each subject among them."""
@@ -113,6 +116,11 @@ class Comparisons(ABC):
     def genuine_moments(self, rows: np.ndarray) -> Tally:
         pairs = self.genuine.within(rows).scored()
         return self.tally(pairs, pairs.score, pairs.score**2, genuine=True)
+
+    def genuine_totals(self, rows: np.ndarray) -> np.ndarray:
+        """`genuine_moments` summed over subjects."""
+        score = self.genuine.within(rows).scored().score
+        return np.array([len(score), score.sum(), score @ score])
 
     def impostors_from(self, rows: np.ndarray, floor: float, exact_to: float) -> Iterator[Pairs]:
         """Exactly the impostor pairs that score `floor` or more; scores up to `exact_to` are exact."""

@@ -19,7 +19,7 @@ def sums_by_sample(vectors: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
     def unit(rows: np.ndarray) -> np.ndarray:
         x = vectors[rows].astype(np.result_type(kind, vectors), copy=False)
-        x /= np.sqrt(dots(x, x)).astype(x.dtype)[:, None]
+        x *= (dots(x, x) ** -0.5).astype(x.dtype)[:, None]
         return x.astype(kind, copy=False)
 
     m = unit(rows[:: len(chunks)]).sum(axis=0) / max(len(rows[:: len(chunks)]), 1)
@@ -27,7 +27,7 @@ def sums_by_sample(vectors: np.ndarray, rows: np.ndarray) -> np.ndarray:
     def moments(rows: np.ndarray) -> np.ndarray:
         z = unit(rows)
         z -= m
-        return np.vstack([z.T @ z, z.sum(axis=0)])
+        return np.vstack([z.T @ z, np.ones(len(z), kind) @ z])
 
     summed = np.zeros((len(m) + 1, len(m)))
     for part in parallel_map(moments, chunks):
@@ -35,9 +35,10 @@ def sums_by_sample(vectors: np.ndarray, rows: np.ndarray) -> np.ndarray:
     gram, total = summed[:-1].astype(kind), summed[-1].astype(kind)
 
     def sums(rows: np.ndarray) -> np.ndarray:
-        x = unit(rows)
-        with_m, with_z = (x @ np.column_stack([m, total])).astype(float).T
-        squares = _quadratic_form(x, gram) + 2 * with_m * with_z + size * with_m**2
+        x = vectors[rows].astype(np.result_type(kind, vectors), copy=False)
+        lengths = np.sqrt(dots(x, x))
+        with_m, with_z = x @ m / lengths, x @ total / lengths
+        squares = _quadratic_form(x, gram) / lengths**2 + 2 * with_m * with_z + size * with_m**2
         return np.column_stack([with_z + size * with_m, squares])
 
     size = len(rows)

@@ -12,12 +12,12 @@ from numpy.typing import ArrayLike
 from matchgap.comparisons import tiles
 from matchgap.comparisons.base import BINS, Comparisons
 from matchgap.comparisons.cosine_sums import sums_by_sample
-from matchgap.comparisons.metrics import METRICS, Cosine, dots
+from matchgap.comparisons.metrics import METRICS, Cosine, by_pairs, dots
 from matchgap.comparisons.pairs import Pairs, in_order, same_subject_pairs
 from matchgap.comparisons.search import nearest
 from matchgap.comparisons.tiles import Tile, Tiles, guess_floor, highest
 from matchgap.errors import InputError, did_you_mean
-from matchgap.parallel import parallel_map
+from matchgap.parallel import in_chunks
 from matchgap.storage import Arrays, key_of
 from matchgap.tally import Tally
 
@@ -52,12 +52,12 @@ def _as_matrix(values: ArrayLike, name: str) -> np.ndarray:
     matrix = np.asarray(values)
     if matrix.ndim != 2 or matrix.dtype.kind not in "fiu":
         raise InputError(f"The {name} must be a row of numbers per sample, not {matrix.dtype} {matrix.shape}.")
-    return matrix.astype(np.float32 if np.can_cast(matrix.dtype, np.float32) else np.float64, copy=False)
+    return matrix.astype(np.float32 if np.can_cast(matrix.dtype, np.float32) else np.float64, order="C", copy=False)
 
 
 def _squares(vectors: np.ndarray) -> np.ndarray:
     """Each vector's squared length, or NaN if it is zero or not finite."""
-    squares = np.concatenate([dots(x, x) for x in np.array_split(vectors, len(vectors) // 65_536 + 1)])
+    squares = np.concatenate(in_chunks(lambda part: dots(vectors[part], vectors[part]), len(vectors), 8192))
     return np.where((squares > 0) & (squares < np.inf), squares, np.nan)
 
 
@@ -97,12 +97,11 @@ class Embedded(Comparisons):
     def _exact(self, a: np.ndarray, others: np.ndarray, b: np.ndarray, wanted: np.ndarray) -> np.ndarray:
         score = np.full(len(a), np.nan)
 
-        def fill(places: np.ndarray) -> None:
-            for start in range(0, len(places), 128):  # few enough to stay in the processor's cache
-                chunk = places[start : start + 128]
-                score[chunk] = self.metric.exact(self.vectors[a[chunk]], others[b[chunk]])
+        def fill(part: slice) -> None:
+            places = part.start + np.flatnonzero(wanted[part])
+            score[places] = by_pairs(self.metric.exact, self.vectors, a[places], others, b[places])
 
-        list(parallel_map(fill, np.array_split(np.flatnonzero(wanted), len(a) // 8192 + 1)))
+        in_chunks(fill, len(a), 8192)
         return score
 
     @cached_property
@@ -173,12 +172,14 @@ class Embedded(Comparisons):
         return Tally(self.cache.get(compute, "moments", rows)[0], sides=2)
 
     def impostor_totals(self, rows: np.ndarray) -> np.ndarray:
-        count = self.impostor_counts(rows)[0].count
+        rows = self.enrolled(rows)
+        own = self.same_subject.within(rows).score
+        count = len(rows) * (len(rows) - 1) // 2 - len(own)
         if not isinstance(self.metric, Cosine):
             return np.r_[count, self._tile_sums(rows).sum(axis=0) / 2]
         # Over all ordered pairs the scores sum to ‖Σx‖² and their squares to ‖XᵀX‖².
-        rows = self.enrolled(rows)
-        x, own = self._prepared(rows), self.same_subject.within(rows).score
+        x = self.vectors[rows]
+        x *= (self._squares[rows, None] ** -0.5).astype(x.dtype)
         total, gram = (np.ones(len(x), x.dtype) @ x).astype(float), x.T @ x
         ordered = np.array([total @ total, dots(gram, gram).sum()])
         return np.r_[count, (ordered - len(rows)) / 2 - [own.sum(), own @ own]]

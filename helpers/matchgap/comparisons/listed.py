@@ -1,7 +1,8 @@
 """Comparisons given as a list of scores. A pair that is not listed was not attempted."""
 
+from bisect import bisect
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pandas as pd
@@ -9,59 +10,107 @@ import pandas as pd
 from matchgap.comparisons.base import BINS, Comparisons
 from matchgap.comparisons.pairs import Pairs, in_order
 from matchgap.errors import InputError, NotApplicable, require_columns
+from matchgap.parallel import in_chunks, parallel_map
 from matchgap.tally import Tally
+
+MAX_KEPT = 8  # sets of rows
 
 
 def from_scores(samples: pd.DataFrame, pairs: pd.DataFrame, higher_is_match: bool = True) -> Comparisons:
     """Comparisons from a table with the columns sample_a, sample_b and score (NaN for a failure)."""
-    require_columns(pairs.columns, ["sample_a", "sample_b", "score"])
     samples, _ = in_order(samples)
-    pairs = pairs.reset_index(drop=True)
-    a, b = (_rows_of(pairs[column], samples) for column in ("sample_a", "sample_b"))
+    return from_rows(samples, as_rows(pairs, samples), higher_is_match)
+
+
+def as_rows(pairs: pd.DataFrame, samples: pd.DataFrame) -> Pairs:
+    """The table as it is, with rows of `samples` for names."""
+    require_columns(pairs.columns, ["sample_a", "sample_b", "score"])
+    a, b = parallel_map(lambda column: _rows_of(pairs[column], samples), ["sample_a", "sample_b"])
     try:
         score = pairs["score"].to_numpy(dtype=float, na_value=np.nan)
     except ValueError as error:
         raise InputError(f"Scores must be numbers: {error}.") from None
     if np.isinf(score).any():
         raise InputError(f"Data row {np.isinf(score).argmax() + 1} has an infinite score; leave a failure blank.")
+    return Pairs(a, b, score)
+
+
+def from_rows(samples: pd.DataFrame, pairs: Pairs, higher_is_match: bool) -> Comparisons:
+    """For samples that are `in_order`."""
     sign = 1 if higher_is_match else -1
-    listed = Listed(samples, _each_once(Pairs(a, b, sign * score), len(samples)), sign)
-    if not np.isin(a, b, kind="table").any():  # a list of probes against a gallery: searches keep to its sides
-        listed.can_probe, listed.can_enrol = (np.bincount(side, minlength=len(samples)) > 0 for side in (a, b))
-    _check_direction(listed)
+    listed = Listed(samples, pairs, sign)
+    on_a, on_b = np.zeros((2, len(samples)), bool)
+    for side, rows in ((on_a, pairs.a), (on_b, pairs.b)):
+        in_chunks(lambda part: side.put(rows[part], True), len(pairs))  # noqa: B023 (called at once)
+    if not np.any(on_a & on_b):  # a list of probes against a gallery: searches keep to its sides
+        listed.can_probe, listed.can_enrol = on_a, on_b
+    if np.isnan(listed.pairs.score).all():
+        raise InputError("There are no scores.")
+    check_direction(listed.genuine.score, listed.impostors.score, listed.sign)
     return listed
 
 
 def _rows_of(names: pd.Series, samples: pd.DataFrame) -> np.ndarray:
     codes, distinct = pd.factorize(names, use_na_sentinel=False)
-    rows = pd.Index(samples["sample"]).get_indexer(distinct.astype("str"))[codes]
+    rows = pd.Index(samples["sample"]).get_indexer(distinct.astype("str")).astype(np.int32)[codes]
     if (rows < 0).any():
         row = int(np.argmin(rows))
-        raise InputError(f"Data row {row + 1} has {names.name} '{names[row]}', which is not in the sample table.")
+        raise InputError(f"Data row {row + 1} has {names.name} '{names.iloc[row]}', which is not in the sample table.")
     return rows
 
 
-def _each_once(pairs: Pairs, size: int) -> Pairs:
+def _key(subject: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Orders impostor pairs before those of one subject, and each kind by its rows."""
+    return ((subject[a] == subject[b]) * len(subject) + np.minimum(a, b)) * len(subject) + np.maximum(a, b)
+
+
+def _each_once(pairs: Pairs, subject: np.ndarray, sign: int) -> Pairs:
     """Each unordered pair once, in order, and no sample with itself. The two directions are averaged."""
-    table = pd.DataFrame({"pair": np.minimum(pairs.a, pairs.b) * size + np.maximum(pairs.a, pairs.b)})
-    table = table.assign(forward=pairs.a < pairs.b, score=pairs.score)[pairs.a != pairs.b]
-    if table.pair.duplicated().any():
-        table = table.drop_duplicates()
-        clash = table.duplicated(["pair", "forward"])
-        if clash.any():
-            raise InputError(f"Data row {clash.idxmax() + 1} repeats an earlier pair with another score.")
-        table = table.groupby("pair", as_index=False).mean(skipna=False)
-    table = table.sort_values("pair")
-    a, b = np.divmod(table.pair.to_numpy(), size)
-    return Pairs(a, b, table.score.to_numpy())
+    order = _pair_order(pairs, subject)
+    ranked = Pairs(np.empty(len(pairs), np.int32), np.empty(len(pairs), np.int32), np.empty(len(pairs)))
+
+    def fill(part: slice) -> None:
+        a, b = pairs.a[order[part]], pairs.b[order[part]]
+        ranked.a[part], ranked.b[part], ranked.score[part] = (
+            np.minimum(a, b),
+            np.maximum(a, b),
+            sign * pairs.score[order[part]],
+        )
+
+    in_chunks(fill, len(pairs))
+    a, b = ranked.a, ranked.b
+    if np.any((a[1:] == a[:-1]) & (b[1:] == b[:-1])):
+        table = pd.DataFrame({"a": a, "b": b, "forward": pairs.a[order] == a, "score": ranked.score}, order)
+        table = table[a != b].drop_duplicates()
+        if (clash := table.duplicated(["a", "b", "forward"])).any():
+            raise InputError(f"Data row {table.index[clash].min() + 1} repeats an earlier pair with another score.")
+        means = table.groupby(["a", "b"], as_index=False, sort=False).score.mean(skipna=False)
+        return Pairs(means.a.to_numpy(), means.b.to_numpy(), means.score.to_numpy())
+    return ranked[a != b]
 
 
-def _check_direction(c: "Listed") -> None:
-    genuine, impostor = c.genuine.scored().score, c.impostors.scored().score
-    if len(c.pairs.scored()) == 0:
-        raise InputError("There are no scores.")
+def _pair_order(pairs: Pairs, subject: np.ndarray) -> np.ndarray:
+    """Sorting keys that carry their position in their low bits is several times as fast as argsort."""
+    key, shift = np.empty(len(pairs), np.int64), len(pairs).bit_length()
+    fits = 2 * len(subject) ** 2 << shift < 2**63
+
+    def fill(part: slice) -> None:
+        pair = _key(subject, pairs.a[part], pairs.b[part])
+        key[part] = pair << shift | np.arange(part.start, part.stop) if fits else pair
+
+    in_chunks(fill, len(pairs))
+    if not fits:
+        return np.argsort(key, kind="stable")
+    key.sort()
+    return np.bitwise_and(key, 2**shift - 1, out=key)
+
+
+def check_direction(genuine: np.ndarray, impostor: np.ndarray, sign: int) -> None:
+    """Distances taken for similarities would give a result that looks like any other."""
+    genuine, impostor = (x[:: len(x) // 100_000 + 1] for x in (genuine, impostor))
+    genuine, impostor = (x[~np.isnan(x)] for x in (genuine, impostor))
     if min(len(genuine), len(impostor)) >= 3 and np.median(genuine) < np.quantile(impostor, 0.25):
-        side, kind, setting = ("lower", "distances", "false") if c.sign > 0 else ("higher", "similarities", "true")
+        side, kind, setting = ("lower", "distances", "false") if sign > 0 else ("higher", "similarities", "true")
         raise InputError(
             f"Genuine pairs score {side} than impostor pairs, so these look like {kind}. "
             f"Set higher_is_match = {setting}."
@@ -71,48 +120,62 @@ def _check_direction(c: "Listed") -> None:
 class Listed(Comparisons):
     def __init__(self, samples: pd.DataFrame, pairs: Pairs, sign: int) -> None:
         super().__init__(samples)
-        self.pairs, self.sign = pairs, sign
-        self.impostors = pairs[self.subject[pairs.a] != self.subject[pairs.b]]
+        self.pairs, self.sign = _each_once(pairs, self.subject, sign), sign
+        a, b = self.pairs.a, self.pairs.b
+        split = bisect(range(len(a)), False, key=lambda n: self.subject[a[n]] == self.subject[b[n]])
+        self.impostors, self._same_subject = self.pairs[:split], self.pairs[split:]
+        self._scored_within = lru_cache(MAX_KEPT)(self._select)
 
-    @cached_property
+    @property
     def same_subject(self) -> Pairs:
-        return self.pairs[self.subject[self.pairs.a] == self.subject[self.pairs.b]]
+        return self._same_subject
+
+    def _select(self, rows: bytes) -> tuple[Pairs, int]:
+        attempted = self.impostors.within(np.frombuffer(rows, int))
+        return attempted.scored(), len(attempted)
+
+    def _scored(self, rows: np.ndarray) -> tuple[Pairs, int]:
+        """The impostor pairs with a score, and the number attempted. Analyses ask for a group many times."""
+        return self._scored_within(rows.astype(int).tobytes())
 
     @cached_property
     def edges(self) -> np.ndarray:
-        values = np.unique(self.pairs.scored().score)
-        if len(values) < 2:
-            return values.sum() + np.array([-0.5, 0.5])
+        score = self.pairs.scored().score
+        lowest, span = score.min(), np.ptp(score)
+        if span == 0:
+            return lowest + np.array([-0.5, 0.5])
         # Whole or rounded scores get a bin each; finer bins would draw a comb.
-        span = values[-1] - values[0]
-        steps = round(min(span / np.diff(values).min(), BINS))
-        return values[0] + span / steps * (np.arange(steps + 2) - 0.5)
+        are_many = len(np.unique(score[:100_000])) > BINS
+        steps = BINS if are_many else round(min(span / np.diff(np.unique(score)).min(), BINS))
+        return lowest + span / steps * (np.arange(steps + 2) - 0.5)
 
     @cached_property
     def _keys(self) -> np.ndarray:
-        return self.pairs.a * len(self.samples) + self.pairs.b
+        return _key(self.subject, self.pairs.a, self.pairs.b)
 
     def scores(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        keys = np.minimum(a, b) * len(self.samples) + np.maximum(a, b)
+        keys = _key(self.subject, a, b)
         found = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
         if np.any(self._keys[found] != keys):
             raise NotApplicable("The listed scores do not cover every probe against the gallery.")
         return self.pairs.score[found]
 
     def impostor_counts(self, rows: np.ndarray) -> tuple[Tally, int]:
-        attempted = self.impostors.within(rows)
-        scored = attempted.scored()
-        return self.tally(scored, genuine=False), len(attempted) - len(scored)
+        scored, attempted = self._scored(rows)
+        size = len(self.samples)
+        as_b = in_chunks(lambda part: np.bincount(scored.b[part], minlength=size), len(scored), max(2**17, 8 * size))
+        by_sample = sum(as_b) + np.diff(np.searchsorted(scored.a, np.arange(size + 1, dtype=scored.a.dtype)))
+        return Tally(np.bincount(self.subject, by_sample)[:, None], sides=2), attempted - len(scored)
 
     def impostor_histogram(self, rows: np.ndarray) -> np.ndarray:
-        return self.histogram(self.impostors.within(rows).scored().score)
+        return self.cache.get(lambda: (self.histogram(self._scored(rows)[0].score),), "histogram", rows)[0]
 
     def impostor_moments(self, rows: np.ndarray) -> Tally:
-        pairs = self.impostors.within(rows).scored()
+        pairs = self._scored(rows)[0]
         return self.tally(pairs, pairs.score, pairs.score**2, genuine=False)
 
     def _subject_pair_sizes(self, rows: np.ndarray) -> tuple[float, Callable[[np.ndarray], np.ndarray]]:
-        keys, sizes = np.unique(self._subject_pairs(self.impostors.within(rows).scored()), return_counts=True)
+        keys, sizes = np.unique(self._subject_pairs(self._scored(rows)[0]), return_counts=True)
         return float(sizes @ sizes), lambda wanted: sizes[np.searchsorted(keys, wanted)]
 
     def rivals(self, probes: np.ndarray, gallery: np.ndarray, depth: int) -> tuple[np.ndarray, np.ndarray]:
@@ -128,5 +191,5 @@ class Listed(Comparisons):
         return best, nearest
 
     def _candidates(self, rows: np.ndarray, floor: float) -> Iterator[Pairs]:
-        pairs = self.impostors.within(rows)
+        pairs = self._scored(rows)[0]
         yield pairs[pairs.score >= floor]

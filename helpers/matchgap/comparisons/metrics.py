@@ -3,6 +3,8 @@
 The quick ways take *prepared* vectors, between which a higher score always means a shorter distance.
 """
 
+from collections.abc import Callable
+
 import numkong
 import numpy as np
 
@@ -11,9 +13,22 @@ EPSILON = float(np.finfo(np.float32).eps)
 
 def dots(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Row by row, summed in float64 without converting the rows first."""
-    kind = np.result_type(x, y)
-    x, y = (z if z.dtype == kind and z.strides[1] == z.itemsize else np.ascontiguousarray(z, kind) for z in (x, y))
-    return np.asarray(numkong.dot(x, y)) if len(x) else np.empty(0)
+    kind = np.float32 if x.itemsize == y.itemsize == 4 else np.float64
+    return np.asarray(numkong.dot(_plain(x, kind), _plain(y, kind))) if len(x) else np.empty(0)
+
+
+def _plain(x: np.ndarray, kind: type) -> np.ndarray:
+    """numkong takes only aligned rows, with no byte order spelt out."""
+    fits = x.dtype == kind and x.flags.aligned and x.strides[1] == x.itemsize
+    return (x if fits else np.array(x, kind, order="C")).view(kind)
+
+
+def by_pairs(score: Callable, x: np.ndarray, i: np.ndarray, y: np.ndarray, j: np.ndarray) -> np.ndarray:
+    """The scores of x[i] with y[j], taken so few at a time that they stay in the processor's cache."""
+    step = 2**17 // x.shape[1] + 1
+    return np.concatenate(
+        [score(x.take(i[k : k + step], 0), y.take(j[k : k + step], 0)) for k in range(0, len(i) + 1, step)]
+    )
 
 
 class Cosine:

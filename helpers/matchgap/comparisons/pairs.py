@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from matchgap.errors import InputError, require_columns
+from matchgap.parallel import in_chunks
 
 
 def in_order(samples: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
@@ -69,7 +70,9 @@ class Pairs:
     def __len__(self) -> int:
         return len(self.score)
 
-    def __getitem__(self, which: np.ndarray) -> "Pairs":
+    def __getitem__(self, which: np.ndarray | slice) -> "Pairs":
+        if isinstance(which, np.ndarray) and which.dtype == bool and which.all():
+            return self
         return Pairs(self.a[which], self.b[which], self.score[which])
 
     def scored(self) -> "Pairs":
@@ -77,5 +80,11 @@ class Pairs:
 
     def within(self, rows: np.ndarray) -> "Pairs":
         """The pairs with both samples in `rows`. Needs the list sorted by a."""
-        found = spans(np.searchsorted(self.a, rows), np.searchsorted(self.a, rows, side="right"))
-        return self[found[np.isin(self.b[found], rows, kind="table")]]
+        if len(rows) == 0 or len(self) == 0:
+            return self[np.empty(0, int)]
+        wanted, keys = np.zeros(rows[-1] + 2, bool), rows.astype(self.a.dtype)  # the last stands for all later rows
+        wanted[rows] = True
+        starts, stops = np.searchsorted(self.a, keys), np.searchsorted(self.a, keys, side="right")
+        unbroken = np.sum(stops - starts) == stops[-1] - starts[0]
+        near = self[starts[0] : stops[-1]] if unbroken else self[spans(starts, stops)]
+        return near[np.concatenate(in_chunks(lambda part: wanted.take(near.b[part], mode="clip"), len(near)))]

@@ -35,6 +35,7 @@ def from_scorer(
     each = max(1, int(np.sqrt(most)) // 2 // len(cells))  # subjects a cell, with two samples each
     searched = np.unique(np.concatenate([_two_samples_of(c, rows, each, rng) for rows in cells]))
     c.for_search = listed(searched, *np.triu_indices(len(searched), 1))
+    c.unscored = len(samples) * (len(samples) - 1) // 2 - len(c.pairs)
     return c
 
 

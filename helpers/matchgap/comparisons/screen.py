@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numkong
 import numpy as np
 
-from matchgap.comparisons.metrics import Metric, dots
+from matchgap.comparisons.metrics import Metric, by_pairs, dots
 
 ROUNDING = 1e-5  # covers the float32 arithmetic around the bound
 DIMENSIONS = range(64, 100_000)  # fewer leave nothing to save, and more could overflow 32 bits
@@ -46,7 +46,7 @@ class Block:
 
 
 def may_lie_within(a: Codes, b: Codes, squared_distance: np.ndarray) -> np.ndarray:
-    """True for every pair with |x − y|² up to the row's limit, that is x·y ≥ (|x|² + |y|² − limit)/2, and some others."""
+    """True for all pairs with |x − y|² up to the row's limit: x·y ≥ (|x|² + |y|² − limit)/2, and a few more."""
     products, scale = np.asarray(numkong.dots_packed(a.q, numkong.dots_pack(b.q, dtype="int8"))), a.scale * b.scale
     longest_a, longest_b = np.sqrt(a.squares.max()), np.sqrt(b.squares.max())
     bound = longest_a * b.error + a.error * longest_b + a.error * b.error + ROUNDING * (1 + longest_a + longest_b) ** 2
@@ -64,10 +64,9 @@ def reaching(
     floors = np.clip(np.atleast_1d(floor), -1e18, 1e18)
     if a.x.shape[1] in DIMENSIONS and floors.min() > metric.limits[0]:
         passing = may_lie_within(a.codes, b.codes, metric.squared_distance(floors))
-        if np.count_nonzero(passing) < MOST_PASSING * passing.size:
-            i, j = np.divmod(np.flatnonzero(passing), len(b.x))
-            chunks = range(0, len(i) + 1, 128)  # small enough to stay in the processor's cache
-            score = np.concatenate([metric.paired(a.x[i[k : k + 128]], b.x[j[k : k + 128]]) for k in chunks])
+        if len(found := np.flatnonzero(passing)) < MOST_PASSING * passing.size:
+            i, j = np.divmod(found, len(b.x))
+            score = by_pairs(metric.paired, a.x, i, b.x, j)
             kept = score >= np.broadcast_to(floors, len(a.x))[i]
             return i[kept], j[kept], score[kept]
     tile = metric.tile(a.x, b.x)

@@ -8,8 +8,8 @@ from matchgap.comparisons.metrics import Cosine, Metric
 from matchgap.comparisons.screen import Block, reaching
 from matchgap.parallel import parallel_map
 
-FIRST, LARGEST_SLAB = 4096, 65_536
-PROBES, ENTRIES = 512, 2048  # along the sides of a tile
+FIRST, LARGEST_SLAB = 3072, 65_536
+PROBES, ENTRIES = 1024, 1024  # along the sides of a tile
 
 
 def nearest(metric: Metric, probes: np.ndarray, vectors: np.ndarray, gallery: np.ndarray, count: int) -> np.ndarray:

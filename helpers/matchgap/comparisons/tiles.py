@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from itertools import pairwise
 from typing import TypeVar
 
@@ -25,8 +25,7 @@ class Tile:
     a: Block
     b: Block
 
-    @cached_property
-    def score(self) -> np.ndarray:
+    def scores(self) -> np.ndarray:
         """With -inf where the two are not an impostor pair, or are one that the tile holds twice."""
         score = self.metric.tile(self.a.x, self.b.x)
         if self.a.rows[0] == self.b.rows[0]:
@@ -41,17 +40,18 @@ class Tile:
 
     def scan(self, edges: np.ndarray, floor: float) -> tuple[np.ndarray, Pairs]:
         """The histogram, and the pairs above the floor."""
-        found = np.flatnonzero(self.score > np.float32(floor))
+        score = self.scores()
+        found = np.flatnonzero(score > np.float32(floor))
         width = edges[1] - edges[0]
-        position = self.score * np.float32(1 / width)
+        position = score * np.float32(1 / width)
         position += np.float32(1 - edges[0] / width)
         bins = position.clip(0, len(edges) - 1, out=position).astype(np.intp)  # -inf lands in bin 0
-        pairs = self._pairs(*np.divmod(found, len(self.b.x)), self.score.ravel()[found].astype(float))
+        pairs = self._pairs(*np.divmod(found, len(self.b.x)), score.ravel()[found].astype(float))
         return np.bincount(bins.ravel(), minlength=len(edges))[1:], pairs
 
     def sums(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """For both sides, the subjects and each sample's sum of scores and of their squares."""
-        score = np.where(self.score > -np.inf, self.score, 0).astype(float)
+        score = np.nan_to_num(self.scores(), neginf=0).astype(float)
         sides = (self.a, 1), (self.b, 0)
         powers = score, score**2
         return [(side.subject, np.column_stack([power.sum(axis) for power in powers])) for side, axis in sides]
@@ -88,7 +88,7 @@ class Tiles:
     def sample(self) -> tuple[np.ndarray, float]:
         """The scores among some evenly spread rows, and how many pairs each stands for."""
         block = self._block(self.rows[:: len(self.rows) // SIDE + 1])
-        score = Tile(self.metric, block, block).score
+        score = Tile(self.metric, block, block).scores()
         return score[score > -np.inf], (len(self.rows) / len(block.rows)) ** 2
 
     def scan(self, edges: np.ndarray) -> tuple[np.ndarray, float, Pairs]:
@@ -111,13 +111,14 @@ def guess_floor(sets: list[Tiles], count: int) -> float:
     tops = [(np.sort(score)[-int(count / weight) - 20 :], weight) for score, weight in samples]
     score, weight = np.concatenate([top for top, _ in tops]), np.concatenate([np.full(len(top), w) for top, w in tops])
     order = np.argsort(-score)
-    place = max(np.searchsorted(np.cumsum(weight[order]), count), 19)  # fewer would be too rough a guide
+    place = max(int(np.searchsorted(np.cumsum(weight[order]), count)), 19)  # fewer would be too rough a guide
     return float(score[order[place]]) if place < len(order) else -np.inf
 
 
 def highest(batches: Iterable[Pairs], floor: float, count: int) -> tuple[float, Pairs]:
     """Raises the floor until no more than `count` pairs lie above it, and gives those."""
-    kept, size = [], 0
+    kept: list[Pairs] = []
+    size = 0
 
     def pruned() -> Pairs:
         nonlocal floor

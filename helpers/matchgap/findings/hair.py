@@ -8,6 +8,8 @@ import pandas as pd
 from matchgap.formatting import counted, fixed, interval, listed, p_equals
 from matchgap.level import alpha
 
+MOST_NAMED = 4
+
 
 def pair_types(table: pd.DataFrame) -> str:
     """Whether mixed impostor pairs are clearly less alike than both other kinds, as the paper found."""
@@ -38,7 +40,16 @@ def _name(row: Any, table: pd.DataFrame) -> str:
 
 
 def balancing(table: pd.DataFrame) -> str:
-    return f"The groups are made alike in {table.balanced_on.iloc[0]}. " + " ".join(
+    start = f"The groups are made alike in {table.balanced_on.iloc[0]}. "
+    if len(table) > MOST_NAMED:
+        changes = pd.Series([_change(row) for row in table.itertuples()], table.scores)
+        return start + " ".join(
+            f"Of {len(each)} {kind} gaps: "
+            + "; ".join(f"in {n}, {change}" for change, n in each.value_counts().items())
+            + "."
+            for kind, each in changes.groupby("scores")
+        )
+    return start + " ".join(
         f"{_name(row, table)} goes from {fixed(row.before)} to {interval(row.dprime, row, fixed)}: {_change(row)}."
         if np.isfinite(row.dprime)
         else f"{_name(row, table)} cannot be measured after balancing: too few pairs are left."

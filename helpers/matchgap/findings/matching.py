@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from matchgap.formatting import counted, fixed, interval, percent
+from matchgap.formatting import counted, fixed, interval, percent, threshold
 from matchgap.level import alpha
 
 ENOUGH_FALSE_MATCHES = 100
@@ -25,13 +25,17 @@ def dprime_gaps(table: pd.DataFrame) -> str:
     return " ".join(sentences) or "There are too few pairs to compare groups."
 
 
-def threshold_caveat(table: pd.DataFrame) -> str:
-    """Empty unless a threshold was set for an FMR on too few false matches."""
+def operating_point(table: pd.DataFrame) -> str:
     row = table.iloc[0]
+    how = "fixed by the study" if np.isnan(row.target_fmr) else f"set for an FMR of {percent(row.target_fmr)}"
+    return f"Pairs are judged at a threshold of {threshold(row.threshold)}, {how}. {_caveat(row)}".strip()
+
+
+def _caveat(row: pd.Series) -> str:
     if np.isnan(row.target_fmr) or row.false_matches >= ENOUGH_FALSE_MATCHES:
         return ""
     if row.target_fmr * row.impostor_pairs < 1:
         pairs = counted(row.impostor_pairs, "impostor pair")
-        return f"An FMR of {percent(row.target_fmr)} cannot be resolved with {pairs}; the FMR reached is 0."
+        return f"That cannot be resolved with {pairs}; the FMR reached is 0."
     matches = counted(row.false_matches, "false match", "false matches")
-    return f"The threshold rests on only {matches}, so another sample could put it elsewhere."
+    return f"It rests on only {matches}, so another sample could put it elsewhere."

@@ -97,8 +97,10 @@ def protocol(table: pd.DataFrame) -> str:
     sizes = " to ".join(f"{size:,}" for size in sorted({cells.gallery_size.min(), cells.gallery_size.max()}))
     aimed = f"set on {first.group} for an FNIR of 10% ({percent(first.rate)} reached)"
     left_out = cells.group[cells.available_subjects.isna()]
-    drawn = f"Each group draws {counted(smallest.available_subjects, 'subject')}, as many as {smallest.group} has"
+    subjects = counted(smallest.available_subjects, "subject")
+    drawn = f"For searches each group draws {subjects}, as many as {smallest.group} has"
     start = "The system ran these searches itself" if first.given else drawn
     how = "fixed by the study" if first.fixed_threshold else aimed
     small = f" Too small to take part: {listed(left_out)}." if len(left_out) else ""
-    return f"{start}, against a {'known ' * bool(first.given)}gallery of {sizes}. The threshold is {threshold(first.threshold)}, {how}.{small}"
+    gallery = f"against a {'known ' * bool(first.given)}gallery of {sizes}"
+    return f"{start}, {gallery}. Their threshold is {threshold(first.threshold)}, {how}.{small}"

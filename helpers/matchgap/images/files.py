@@ -30,8 +30,9 @@ def open_image(path: Path, mode: str) -> Image.Image:
     info = image.info | (_wsq_resolution(path) if stored.format == "WSQ" else {})
     if image.mode[0] in "IF":  # Pillow would clip these at 255
         deep = np.asarray(image, float)
-        bits = max(8, int(deep.max()).bit_length())
-        image = Image.fromarray((deep * 255 / (2**bits - 1)).round().astype(np.uint8))
+        deep = np.nan_to_num(deep, posinf=0).clip(min=0)
+        white = 1 if deep.max() <= 1 else 2 ** max(8, int(deep.max()).bit_length()) - 1
+        image = Image.fromarray((deep * 255 / white).round().astype(np.uint8))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     image = image.convert(mode)

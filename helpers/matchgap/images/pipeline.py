@@ -29,7 +29,7 @@ def _hair(crop: np.ndarray, checkpoint: Path) -> bytes:
 
 
 HAIR = Step(_hair, gpu=True, checkpoint=models.BISENET)
-MINUTIAE = Step(prints.template)
+MINUTIAE, RIDGES = Step(prints.template), Step(prints.ridge_spacing)
 QUALITY = {"face": Step(faces.quality, detector=models.YUNET), "fingerprint": Step(prints.nfiq2)}
 
 

@@ -8,7 +8,7 @@ import nbis
 import numpy as np
 from PIL import Image
 
-from matchgap.errors import Unusable
+from matchgap.errors import InputError, Unusable
 from matchgap.images.files import open_image
 
 DPI = 500
@@ -30,6 +30,23 @@ def read_print(path: Path, dpi: float | None = None) -> np.ndarray:
     if grey.std() < 1:
         raise Unusable("blank")
     return grey
+
+
+def ridge_spacing(grey: np.ndarray) -> np.ndarray:
+    """In pixels: the wavelength that holds most of the print's energy, after allowing for the coarse shading."""
+    power = np.abs(np.fft.rfft2(grey - grey.mean())) ** 2
+    frequency = np.hypot(np.fft.fftfreq(len(grey))[:, None], np.fft.rfftfreq(grey.shape[1]))
+    energy, edges = np.histogram(frequency, np.geomspace(1 / 40, 1 / 3, 40), weights=power * frequency)
+    return np.array([1 / edges[energy.argmax() :][:2].mean()], np.float32)
+
+
+def check_resolution(spacings: np.ndarray) -> None:
+    """At the wrong scale MINDTCT still finds minutiae, and every score is quietly poorer."""
+    if np.isfinite(spacings).any() and not 6 < (spacing := np.nanmedian(spacings)) < 13:
+        raise InputError(
+            f"Ridges lie {spacing:.0f} pixels apart, and adults' about 9 at {DPI} dpi, so the files' resolution seems "
+            f"missing or wrong. State it in the study file, as in dpi = 1000, or confirm it with dpi = {DPI}."
+        )
 
 
 @cache

@@ -11,7 +11,7 @@ from PIL import Image
 
 from matchgap.errors import InputError, concerning
 from matchgap.masks import HAIR, Masks
-from matchgap.readers.names import IMAGE_SUFFIXES, files_in, match_files
+from matchgap.readers.names import IMAGE_SUFFIXES, files_in, match_samples
 from matchgap.readers.tables import check_file
 
 MOST_BYTES = 32e9
@@ -47,18 +47,18 @@ def read_array(path: Path) -> np.ndarray:
         return _only(_arrays(path))
 
 
-def _check_count(count: int, what: str, names: pd.Series) -> None:
-    if count != len(names):
-        raise InputError(f"The sample table has {len(names):,} rows, but there are {count:,} {what}.")
+def _check_count(count: int, what: str, samples: pd.DataFrame) -> None:
+    if count != len(samples):
+        raise InputError(f"The sample table has {len(samples):,} rows, but there are {count:,} {what}.")
 
 
-def _file_of_each(folder: Path, suffixes: Collection[str], names: pd.Series) -> dict[int, Path]:
+def _file_of_each(folder: Path, suffixes: Collection[str], samples: pd.DataFrame) -> dict[int, Path]:
     """For the rows that have one. Tools write no file for an image that they fail on."""
     files = files_in(folder, suffixes)
     with concerning(folder):
-        found = match_files(names, files)
+        found = match_samples(samples, files)
     if np.any(found < 0):
-        first = names.iloc[found.argmin()]
+        first = samples["sample"].iloc[found.argmin()]
         warnings.warn(f"{folder} has no file for {np.sum(found < 0):,} samples, such as '{first}'.", stacklevel=2)
     return {row: folder / files[number] for row, number in enumerate(found) if number >= 0}
 
@@ -74,25 +74,25 @@ def _stacked(arrays: dict[int, np.ndarray], files: dict[int, Path], rows: int) -
     return stack
 
 
-def read_embeddings(path: Path, names: pd.Series) -> np.ndarray:
-    """A row for each of `names`."""
+def read_embeddings(path: Path, samples: pd.DataFrame) -> np.ndarray:
+    """A row for each of the samples."""
     if path.is_dir():
-        files = _file_of_each(path, [".npy"], names)
-        return _stacked({row: np.array(read_array(file)).squeeze() for row, file in files.items()}, files, len(names))
+        files = _file_of_each(path, [".npy"], samples)
+        return _stacked({row: np.array(read_array(file)).squeeze() for row, file in files.items()}, files, len(samples))
     embeddings = read_array(path)
     with concerning(path):
-        _check_count(len(np.atleast_1d(embeddings)), "embeddings", names)
+        _check_count(len(np.atleast_1d(embeddings)), "embeddings", samples)
     return embeddings[:, 0] if embeddings.shape[1:-1] == (1,) else embeddings
 
 
-def read_masks(path: Path, names: pd.Series) -> Masks:
+def read_masks(path: Path, samples: pd.DataFrame) -> Masks:
     """One boolean array, the arrays `bits` and `shape` of masks already packed, or a folder of images."""
     if path.is_dir():
-        return _mask_images(path, names)
+        return _mask_images(path, samples)
     with concerning(path):
         arrays = _arrays(path)
         masks = _packed(**arrays) if set(arrays) == {"bits", "shape"} else Masks.of(_only(arrays))
-        _check_count(len(masks), "masks", names)
+        _check_count(len(masks), "masks", samples)
         return masks
 
 
@@ -110,9 +110,9 @@ def _levels(file: Path) -> np.ndarray:
         raise InputError(f"{file}: This is not a whole image ({error}).") from None
 
 
-def _mask_images(folder: Path, names: pd.Series) -> Masks:
+def _mask_images(folder: Path, samples: pd.DataFrame) -> Masks:
     """Labels or two levels? A bald head's labels can be just 0 and 1, so the whole folder decides."""
-    files, levels, labelled, binary = _file_of_each(folder, IMAGE_SUFFIXES, names), {0}, {}, {}
+    files, levels, labelled, binary = _file_of_each(folder, IMAGE_SUFFIXES, samples), {0}, {}, {}
     shape = _levels(next(iter(files.values()))).shape
     for row, file in files.items():
         pixels = _levels(file)
@@ -122,5 +122,9 @@ def _mask_images(folder: Path, names: pd.Series) -> Masks:
         if len(levels) > 2 and max(levels) >= LABELS:
             raise InputError(f"{file} holds neither BiSeNet's labels nor two levels. JPEG spoils both, so use PNG.")
         labelled[row], binary[row] = np.packbits(pixels == HAIR), np.packbits(pixels != 0)
-    known = np.isin(np.arange(len(names)), list(files))
-    return Masks(_stacked(labelled if len(levels) > 2 else binary, files, len(names)), shape, known)
+    if len(levels) > 2 and HAIR not in levels:
+        raise InputError(
+            f"{folder}: The masks hold the levels {sorted(levels)}. Give 0 and one other, or labels with hair as 17."
+        )
+    known = np.isin(np.arange(len(samples)), list(files))
+    return Masks(_stacked(labelled if len(levels) > 2 else binary, files, len(samples)), shape, known)

@@ -19,7 +19,10 @@ HAIR_LINE = (
 def read_quality(path: Path) -> pd.Series:
     """The scores of OFIQ or NFIQ 2 by file name, missing where the tool failed."""
     with concerning(path):
-        cells = read_cells(path, null_padding=True)  # OFIQ's header has one more field than its rows
+        with path.open("rb") as file:
+            from_ofiq = b"Filename;" in file.read(1000)
+        # OFIQ's header has one more field than its rows.
+        cells = read_cells(path, sep=";", null_padding=True) if from_ofiq else read_cells(path)
         table = under_header(cells, ["filename", *QUALITY_COLUMNS], {})
         column = next((name for name in QUALITY_COLUMNS if name in table), QUALITY_COLUMNS[0])
         require(table, ["filename", column], path)

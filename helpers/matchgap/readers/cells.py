@@ -1,11 +1,14 @@
 """From the text of a column to numbers, flags and labels."""
 
+from unicodedata import normalize
+
 import numpy as np
 import pandas as pd
 
 from matchgap.errors import InputError
 
 MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none"]  # in columns of numbers or flags; never in labels
+NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?"
 FLAGS = dict.fromkeys(["true", "yes", "y", "1", "1.0"], True) | dict.fromkeys(["false", "no", "n", "0", "0.0"], False)
 
 
@@ -17,7 +20,7 @@ def refuse(text: pd.Series, bad: pd.Series, expected: str) -> None:
 
 
 def as_numbers(text: pd.Series) -> pd.Series:
-    given = text.where(~text.str.lower().isin(MISSING))
+    given = text.mask(text.str.lower().isin(MISSING))
     commas = given.str.contains(",", regex=False)
     if commas.any():
         refuse(
@@ -28,8 +31,10 @@ def as_numbers(text: pd.Series) -> pd.Series:
         thousands = given.str.fullmatch(r"-?[1-9]\d{0,2},\d{3}")
         refuse(text, commas & thousands[commas].all(), "clearly a decimal or thousands; write it without a comma")
         given = given.str.replace(",", ".")
-    refuse(text, given.notna() & ~np.isfinite(pd.to_numeric(given, errors="coerce")), "a finite number")
-    return given.astype(float)  # unlike to_numeric, exact to the last digit
+    refuse(text, given.notna() & ~given.str.fullmatch(NUMBER), "a finite number")
+    numbers = given.astype("float64[pyarrow]").astype(float)  # unlike to_numeric, exact to the last digit
+    refuse(text, numbers.abs() == np.inf, "a finite number")
+    return numbers
 
 
 def as_flags(text: pd.Series) -> pd.Series:
@@ -39,9 +44,13 @@ def as_flags(text: pd.Series) -> pd.Series:
 
 
 def one_spelling(labels: pd.Series) -> pd.Series:
-    """`Female` and `female` are one group, under the commoner spelling."""
+    """`Female` and `female` are one group, and so are `yes` and `TRUE`, under the commoner spelling."""
     spellings = labels.value_counts().sort_index().sort_values(kind="stable").index
-    return labels.str.casefold().map({label.casefold(): label for label in spellings}).astype("str")
+    keys = {label: normalize("NFKC", label).casefold() for label in spellings}
+    if set(keys.values()) <= set(FLAGS):
+        keys = {label: str(FLAGS[key]) for label, key in keys.items()}
+    commonest = {key: label for label, key in keys.items()}
+    return labels.map({label: commonest[key] for label, key in keys.items()}).astype("str")
 
 
 def numbers_or_labels(text: pd.Series) -> pd.Series:

@@ -4,6 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from pathlib import Path
 from unicodedata import normalize
 
@@ -15,6 +16,8 @@ from matchgap.errors import InputError
 IMAGE_SUFFIXES = {
     ".jpg",
     ".jpeg",
+    ".jfif",
+    ".jpe",
     ".png",
     ".tif",
     ".tiff",
@@ -67,7 +70,9 @@ def _tails(stem: str) -> list[str]:
     return ["/".join(parts[start:]) for start in range(len(parts))]
 
 
-def match_files(names: Iterable[str], files: Iterable[str]) -> np.ndarray:
+def match_files(
+    names: Iterable[str], files: Iterable[str], least: float | None = None, many_to_one: bool = False
+) -> np.ndarray:
     """For each name, the number of its file or -1. Endings aside, one of the two paths must end with the other."""
     names, files = list(names), list(files)
     whole, ending = defaultdict(list), defaultdict(list)
@@ -82,10 +87,18 @@ def match_files(names: Iterable[str], files: Iterable[str]) -> np.ndarray:
         if len(fitting) > 1:
             raise InputError(f"Both '{files[fitting[0]]}' and '{files[fitting[1]]}' could belong to '{names[row]}'.")
         for number in fitting:
-            if owner.setdefault(number, names[row]) != names[row]:
+            if owner.setdefault(number, names[row]) != names[row] and not many_to_one:
                 raise InputError(f"'{files[number]}' could belong to '{owner[number]}' or to '{names[row]}'.")
             found[row] = number
-    if np.mean(found >= 0) < 0.5:
+    if np.sum(found >= 0) < (len(names) / 2 if least is None else least):
         example = f" One of them is called '{files[0]}'." if files else ""
-        raise InputError(f"Most samples, such as '{names[found.argmin()]}', have no file of their name here.{example}")
+        raise InputError(f"Most samples, such as '{names[found.argmin()]}', have nothing of their name here.{example}")
     return found
+
+
+def match_samples(samples: pd.DataFrame, files: Collection[str], least: float | None = None) -> np.ndarray:
+    """`match_files` by the samples' images, or else by their own names."""
+    if "image" in samples:
+        with suppress(InputError):
+            return match_files(samples["image"].fillna(""), files, least)
+    return match_files(samples["sample"].fillna(""), files, least)

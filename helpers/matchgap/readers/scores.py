@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from matchgap.errors import InputError, concerning
-from matchgap.readers.cells import as_numbers, refuse
+from matchgap.readers.cells import FLAGS, as_numbers, refuse
+from matchgap.readers.names import match_files
 from matchgap.readers.tables import (
     MOST_BYTES,
     check_file,
@@ -38,20 +40,56 @@ class ScoreFile:
     """Pairs with `sample_a`, `sample_b` and `score`, and any attributes of the samples as `<name>_a` and `<name>_b`."""
 
     pairs: pd.DataFrame
-    two_sided: bool  # probes and references are different samples, even where they bear one name
+    from_bob: bool = False  # whose probes and references are named separately
+    has_edges: bool = False  # a matrix or a NIST log, where both sides may bear the names of subjects
 
     @property
     def attributes(self) -> list[str]:
         """Those that are given for both sides."""
         return [name[:-2] for name in self.pairs if name.endswith("_a") and f"{name[:-2]}_b" in self.pairs]
 
-    def apart(self) -> "ScoreFile":
-        """With names that tell a probe from a reference."""
+    def named_in_full(self, shared: bool | None) -> "ScoreFile":
+        """Names with their subject and, unless both sides draw on the same samples, with their side."""
         names = {}
-        for side, role in {"a": "probe/", "b": "reference/"}.items():
+        for side in "ab":
             subject = self.pairs[f"subject_{side}"].fillna("") + "/" if f"subject_{side}" in self.pairs else ""
-            names[f"sample_{side}"] = role + subject + self.pairs[f"sample_{side}"]
-        return ScoreFile(self.pairs.assign(**names), False)
+            names[f"sample_{side}"] = subject + self.pairs[f"sample_{side}"]
+        alike = names["sample_a"] == names["sample_b"]
+        if shared is None and self.from_bob and 0 < alike.sum() < (self.pairs.subject_a == self.pairs.subject_b).sum():
+            raise InputError(
+                f"Data row {alike.idxmax() + 1} has one name as both probe and reference. Set shared_samples = true "
+                "if that is a sample compared with itself, or false if they are two samples."
+            )
+        sides = {"sample_a": "probe/" * (not shared), "sample_b": "reference/" * (not shared)}
+        return replace(self, pairs=self.pairs.assign(**{side: sides[side] + names[side] for side in sides}))
+
+    def named_as(self, samples: pd.Series) -> pd.DataFrame:
+        """The pairs, with file names such as `enrol/x.template` turned into those of their samples."""
+        names = pd.Index(self.pairs.sample_a.unique()).union(self.pairs.sample_b.unique())
+        if (others := names.difference(samples)).empty:
+            return self.pairs
+        rows = match_files(others, samples, least=0, many_to_one=True)
+        ours = dict(zip(others[rows >= 0], samples.iloc[rows[rows >= 0]], strict=True))
+        return self.pairs.assign(**{side: self.pairs[side].map(ours).fillna(self.pairs[side]) for side in PAIR[:2]})
+
+    def check_genuine(self, same_subject: np.ndarray, same_sample: np.ndarray) -> None:
+        """What the file says of its pairs must agree with the sample table."""
+        pairs, claims = self.pairs, {}
+        if "subject" in self.attributes:
+            claims["its subjects"] = pairs.subject_a == pairs.subject_b
+        for name in pairs.columns.intersection(["label", "genuine", "mated"]):
+            claims[f"its {name}"] = pairs[name].str.lower().map(FLAGS).fillna(pd.Series(same_subject, pairs.index))
+        for what, genuine in claims.items():
+            if np.any(wrong := (genuine.to_numpy(bool) != same_subject) & ~same_sample):
+                kind = "an impostor" if same_subject[wrong.argmax()] else "a genuine"
+                raise InputError(
+                    f"Data row {wrong.argmax() + 1} is {kind} pair by {what}, but not by the samples' subjects."
+                )
+        if self.has_edges and same_sample.any() and not np.any(same_subject & ~same_sample):
+            raise InputError(
+                "The only scores within a subject compare a name with itself. If the names are subjects, "
+                "give their table as `subjects`, not as `samples`."
+            )
 
     def samples(self, wanted: list[str]) -> pd.DataFrame:
         """The sample table that the pairs imply, with those of the `wanted` columns that they have."""
@@ -77,12 +115,16 @@ def _first_lines(path: Path) -> list[list[str]]:
         return [line.split() for line in islice(file, 50) if line.strip() and not line.startswith("#")] or [[]]
 
 
+def _is_header(fields: list[str]) -> bool:
+    return {field.lower() for field in fields} >= set(NIST)
+
+
 def _is_spaced(path: Path) -> bool:
     """bob's lines end in a score and NIST's start with its header. Neither has commas or semicolons between fields."""
     lines = _first_lines(path)
     fits = len({len(fields) for fields in lines[:2]}) == 1 and len(lines[0]) in BOB_COLUMNS
-    score = re.fullmatch(r"-?(inf|nan|[\d.]+(e[-+]?\d+)?)", "".join(lines[0][-1:]), re.IGNORECASE)
-    return "enrollTempl" in lines[0] or (fits and bool(score))
+    score = re.fullmatch(r"-?(inf|nan|[\d.,]+(e[-+]?\d+)?)", "".join(lines[0][-1:]), re.IGNORECASE)
+    return _is_header(lines[0]) or (fits and bool(score))
 
 
 def _read_spaced(path: Path) -> pd.DataFrame:
@@ -94,8 +136,8 @@ def _read_spaced(path: Path) -> pd.DataFrame:
         raise InputError(str(error).strip().removeprefix("Error tokenizing data. C error: ")) from None
     if (short := cells.iloc[:, -1].isna()).any():
         raise InputError(f"Data row {short.idxmax() + 1} has fewer than {cells.shape[1]} fields.")
-    if "enrollTempl" in cells.iloc[0].tolist():
-        return under_header(cells, NIST, {})
+    if _is_header(cells.iloc[0].tolist()):
+        return under_header(cells, HEADERS, {})
     table = cells.set_axis(BOB_COLUMNS[cells.shape[1]], axis=1)
     return table.assign(sample_b=table.get("sample_b", table.subject_b))
 
@@ -108,14 +150,24 @@ def _comments(path: Path) -> list[int]:
 def _from_matrix(cells: pd.DataFrame) -> pd.DataFrame:
     """Probes down the first column, references along the header. An empty cell was not attempted."""
     header = cells.iloc[:, 1:].notna().all(axis=1).idxmax()
-    matrix = cells.iloc[header + 1 :, 1:].set_axis(cells.iloc[header, 1:], axis=1).reset_index(drop=True)
-    probes, columns = cells.iloc[header + 1 :, 0].reset_index(drop=True), []
-    for number, reference in enumerate(matrix.columns):
-        text = matrix.iloc[:, number].rename(f"under '{reference}' the score")
-        columns.append(
-            pd.DataFrame({"sample_a": probes, "sample_b": reference, "score": as_numbers(text)})[text.notna()]
-        )
-    return pd.concat(columns, ignore_index=True)
+    references, probes, text = (
+        cells.iloc[header, 1:].to_numpy(),
+        cells.iloc[header + 1 :, 0].to_numpy(),
+        cells.iloc[header + 1 :, 1:],
+    )
+    if text.empty:
+        raise InputError("A matrix needs names along the top and down the first column, and scores between them.")
+    columns = [
+        text.iloc[:, n].reset_index(drop=True).rename(f"under '{name}' the score") for n, name in enumerate(references)
+    ]
+    score, given = np.column_stack(list(map(as_numbers, columns))), text.notna().to_numpy(copy=True)
+    if np.array_equal(probes, references) and len(probes) > 3:
+        halves = np.tril_indices(len(probes), -1), np.triu_indices(len(probes), 1)
+        is_filler = [len(np.unique(score[half])) == 1 for half in halves]
+        if sum(is_filler) == 1:  # a triangle, padded with zeros or NA
+            given[halves[is_filler.index(True)]] = False
+    i, j = np.nonzero(given)
+    return pd.DataFrame({"sample_a": probes[i], "sample_b": references[j], "score": score[given]})
 
 
 def read_pairs(path: Path, renamed: Mapping[str, str] = {}) -> ScoreFile:
@@ -123,9 +175,11 @@ def read_pairs(path: Path, renamed: Mapping[str, str] = {}) -> ScoreFile:
     check_file(path, MOST_BYTES)
     spaced = _is_spaced(path)
     table = _read_spaced(path) if spaced else under_header(read_cells(path), HEADERS, renamed)
-    from_bob = "probe_template_id" in table or (spaced and "simscore" not in table)
+    from_bob = "probe_template_id" in table or (spaced and "subject_a" in table)
     require(table, renamed.values(), path)
     table = table.rename(columns={name: _our_name(name) for name in table if _our_name(name) not in table})
+    if len(table.columns) == 1:
+        raise InputError("There is only one column. Separate the columns by commas, semicolons or tabs.")
     if not {"sample_a", "sample_b"} & set(table) and not ragged_line(path):
         raise InputError(
             "No columns sample_a and sample_b say whose scores these are, and without subjects no interval would "
@@ -134,29 +188,20 @@ def read_pairs(path: Path, renamed: Mapping[str, str] = {}) -> ScoreFile:
     require(table, ["sample_a", "sample_b"], path)
     for side in ("sample_a", "sample_b"):
         refuse(table[side], table[side].isna(), "a name")
-    if {"label", "subject_a", "subject_b"} <= set(table):
-        _check_labels(table)
-    return ScoreFile(table, two_sided=from_bob)
+    return ScoreFile(table, from_bob, has_edges="returncode" in table)
 
 
 def read_scores(path: Path, renamed: Mapping[str, str] = {}, matcher: str = "", matrix: bool = False) -> ScoreFile:
     """A table with a score column per matcher, as BFW's, gives the one called `matcher`."""
     with concerning(path):
         if matrix:
-            return ScoreFile(_from_matrix(read_cells(path)), two_sided=False)
+            return ScoreFile(_from_matrix(read_cells(path)), has_edges=True)
         file = read_pairs(path, renamed)
         table = file.pairs
         column = column_name(matcher) if "score" not in table and column_name(matcher) in table else "score"
         require(table, [column], path)
         succeeded = as_numbers(table["returncode"]) == 0 if "returncode" in table else table[column].notna()
         return replace(file, pairs=table.assign(score=as_numbers(table[column].where(succeeded))))
-
-
-def _check_labels(table: pd.DataFrame) -> None:
-    """BFW says of each pair whether it is genuine."""
-    label = table["label"]
-    wrong = label.isin(["0", "1"]) & ((label == "1") != (table.subject_a == table.subject_b))
-    refuse(label, wrong, "what the pair's two subjects imply")
 
 
 def read_candidates(path: Path, renamed: Mapping[str, str] = {}) -> pd.DataFrame:

@@ -75,7 +75,14 @@ def read_cells(path: Path, **options: Any) -> pd.DataFrame:
 
 
 def _parquet(path: Path) -> pd.DataFrame:
-    table = parquet.read_table(path)
+    table = parquet.read_table(
+        path,
+        columns=[
+            field.name
+            for field in parquet.read_schema(path)
+            if not pa.types.is_nested(field.type) and not pa.types.is_binary(field.type)
+        ],
+    )
     columns = [column.cast(pa.float64()) if pa.types.is_floating(column.type) else column for column in table.columns]
     texts = [
         pa.chunked_array([[name], *c.cast(pa.string()).chunks])
@@ -92,7 +99,11 @@ def under_header(cells: pd.DataFrame, known: Collection[str], renamed: Mapping[s
     top = cells.head(TITLE_ROWS).fillna("").map(column_name)
     filled = (top != "").sum(axis=1) > min(1, top.shape[1] - 1)
     header = (2 * top.isin([*known, *renamed.values()]).sum(axis=1) + filled).idxmax()
-    table = cells[header + 1 :].set_axis(top.loc[header], axis=1).drop(columns="", errors="ignore")
+    body = cells[header + 1 :]
+    suspects = body[body.iloc[:, -1] == cells.iloc[header, -1]]
+    if len(repeats := suspects.index[(suspects.fillna("") == cells.iloc[header].fillna("")).all(axis=1)]):
+        body = body.drop(repeats)  # files that were joined end to end repeat their header
+    table = body.set_axis(top.loc[header], axis=1).drop(columns="", errors="ignore")
     if table.columns.has_duplicates:
         raise InputError(f"Two columns are called '{table.columns[table.columns.duplicated()][0]}'.")
     table = table.rename_axis(columns=None).reset_index(drop=True)

@@ -1,0 +1,88 @@
+"""The 8-bit screen and what is built on it lose no pair, and a cluster changes no result."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import LocalCluster
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
+
+import matchgap as mg
+from made_up import every_pair, world
+from matchgap import parallel
+from matchgap.comparisons import screen, search, tiles
+from matchgap.comparisons.cosine_sums import sums_by_sample
+from matchgap.images.extraction import Images, Step
+
+SHAPES = {
+    "plain": lambda x: x,
+    "off centre": lambda x: x + 3,
+    "one wild dimension": lambda x: x * np.r_[300, np.ones(x.shape[1] - 1)],
+    "uneven lengths": lambda x: x * np.geomspace(1e-3, 30, len(x))[:, None],
+    "whole numbers": np.round,
+    "just short of rounding up": lambda x: np.c_[np.full(len(x), 127), np.round(abs(x[:, 1:])) + 0.499],
+}
+
+
+@given(st.sampled_from(list(SHAPES)), st.integers(0, 99))
+def test_no_pair_within_the_limit_is_screened_out(shape, seed):
+    x = SHAPES[shape](np.random.default_rng(seed).standard_normal((40, 64)))
+    a, b = (screen.Block(half.astype(np.float32) / 50, None, None) for half in (x[::2], x[1::2]))
+    squared = cdist(a.x, b.x, "sqeuclidean")
+    for limit in squared.T:  # each pair in turn lies exactly at its row's limit
+        assert screen.may_lie_within(a.codes, b.codes, limit)[squared <= limit[:, None]].all()
+
+
+@pytest.mark.parametrize("metric", ["cosine", "euclidean"])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_screened_thresholds_counts_and_searches_equal_brute_force(monkeypatch, metric, shape):
+    for module, values in {
+        tiles: {"SIDE": 50},
+        screen: {"MOST_PASSING": 2},
+        search: {"FIRST": 20, "ENTRIES": 64},
+    }.items():
+        for name, value in values.items():
+            monkeypatch.setattr(module, name, value)
+    samples, x = world(subjects=150, dimensions=64)
+    x = SHAPES[shape](x).astype(np.float32)
+    listed = mg.from_scores(samples, every_pair(samples, x, metric), metric == "cosine")
+    expected = mg.error_rates(listed, "group", fmr=0.003)
+    for where in ({"fmr": 0.003}, {"threshold": expected.threshold[0] + listed.sign * 1e-12}):
+        found = mg.error_rates(mg.from_embeddings(samples, x, metric), "group", **where)
+        assert found.errors.tolist() == expected.errors.tolist()
+    c, everyone = mg.from_embeddings(samples, x, metric), np.arange(len(x))
+    gallery = c.one_per_subject(everyone, np.random.default_rng(0))
+    assert np.allclose(c.rivals(everyone, gallery, 3)[0], listed.rivals(everyone, gallery, 3)[0], rtol=1e-4)
+
+
+def test_sums_in_float32_keep_the_variance_of_scores_with_a_large_mean():
+    x = (np.random.default_rng(0).standard_normal((5000, 300)) + 4).astype(np.float32)
+    scores = 1 - cdist(x[:50], x, "cosine")
+    total, squares = sums_by_sample(x, np.arange(5000))[:50].T / 5000
+    assert total == pytest.approx(scores.mean(axis=1), abs=1e-6)
+    assert squares - total**2 == pytest.approx(scores.var(axis=1), rel=1e-3)
+
+
+def test_a_cluster_on_loopback_gives_the_same_results(monkeypatch, tmp_path):
+    monkeypatch.setattr(tiles, "SIDE", 16)
+    samples, x = world(subjects=150, dimensions=64)
+    paths = [tmp_path / f"{number}.npy" for number in range(9)]
+    for path, row in zip(paths, x, strict=False):
+        np.save(path, row)
+
+    def results(cache):
+        c = mg.from_embeddings(samples, x, "euclidean")
+        extracted = Images(paths, Step(np.load), tmp_path / cache).matrix(Step(np.negative))
+        histogram = c.impostor_histogram(np.arange(len(x)))
+        return [mg.error_rates(c, "group", fmr=0.01), mg.dprime_gaps(c, "group"), extracted, histogram]
+
+    here = results("here")
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
+        parallel.use_cluster(cluster.scheduler_address)
+        try:
+            there = results("there")
+            assert cluster.scheduler.n_tasks > 50
+        finally:
+            parallel.use_cluster(None)
+    assert all(pd.DataFrame(a).equals(pd.DataFrame(b)) for a, b in zip(here, there, strict=True))
