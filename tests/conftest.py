@@ -12,6 +12,11 @@ def pytest_addoption(parser):
     parser.addoption("--require-data", action="store_true", help="fail, not skip, without the real data")
 
 
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("MATCHGAP_CACHE", str(tmp_path_factory.mktemp("cache")))
+
+
 def give_up(request, reason):
     (pytest.fail if request.config.getoption("--require-data") else pytest.skip)(reason)
 

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import matchgap as mg
+from matchgap.identification import identify
 
 SAMPLES = pd.DataFrame(
     [
@@ -42,6 +43,13 @@ def test_subjects_as_candidates_distances_and_row_order():
     assert counts(other, rank=2, higher_is_match=False) == counts(rank=2)
     with pytest.raises(mg.InputError, match="higher_is_match = false"):
         counts(other)
+
+
+def test_lists_say_nothing_past_their_length():
+    [found] = identify(mg.from_candidates(SAMPLES, LISTS), "group", 0.5, rank=5).values()
+    assert found.rank == 2
+    with pytest.raises(mg.InputError, match="as if a threshold had cut them"):
+        found.rank_curve()
 
 
 def test_a_tie_ranks_the_rival_ahead():

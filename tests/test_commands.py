@@ -16,7 +16,8 @@ import pytest
 from PIL import Image
 
 from made_up import ROOT, every_pair, world
-from matchgap import cli, dataset
+from matchgap import cli
+from matchgap.study import dataset
 
 
 @pytest.fixture

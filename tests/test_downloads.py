@@ -3,7 +3,6 @@
 import bz2
 import hashlib
 import io
-import shutil
 import tarfile
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -14,8 +13,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from matchgap import InputError, downloads, open_data
+from matchgap import InputError
 from matchgap.downloads import Download
+from matchgap.study import open_data
 
 CONTENT = b"weights" * 5000
 
@@ -42,7 +42,7 @@ class Publisher(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def server(tmp_path, monkeypatch):
-    monkeypatch.setattr(downloads, "store", lambda: tmp_path / "store")
+    monkeypatch.setenv("MATCHGAP_CACHE", str(tmp_path / "store"))
     monkeypatch.setenv("MATCHGAP_MODELS", str(tmp_path / "own"))
     monkeypatch.setenv("MATCHGAP_DATA", str(tmp_path / "own"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -99,7 +99,7 @@ def served(server, download, content):
     return replace(download, url=f"{server.url}/{download.name}", sha256=sha256(content))
 
 
-def test_lfw_is_unpacked_and_selected(server, monkeypatch):
+def test_lfw_is_unpacked_and_selected(tmp_path, server, monkeypatch):
     photos = {"Many_A": 6, "Two_B": 2, "One_C": 1, "Both_D": 3, "Neither_E": 2}
     names = [f"lfw/{person}/{person}_{n + 1:04}.jpg" for person, count in photos.items() for n in range(count)]
     with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w:gz") as archive:
@@ -116,7 +116,7 @@ def test_lfw_is_unpacked_and_selected(server, monkeypatch):
         ("Many_A", "female"): 4,
         ("Two_B", "male"): 2,
     }
-    assert not list(downloads.store().parent.rglob("outside.jpg"))
+    assert not list(tmp_path.rglob("outside.jpg"))
 
 
 def test_london_resumes_after_a_cut_and_refuses_other_files(server, monkeypatch):
@@ -146,7 +146,6 @@ def test_minex_is_rebuilt_from_nists_raw_files(real_data, server, monkeypatch):
     table = open_data.minex()
     assert table.groupby("finger").size().to_dict() == {"index": 199, "little": 200}
     assert np.array_equal(Image.open(open_data.folder("minex/images") / "b050_10.png"), images["b050_10"])
-    shutil.rmtree(downloads.store())
 
 
 def test_the_checksum_of_the_london_set_is_that_of_the_publishers_files(real_data):

@@ -11,7 +11,7 @@ from PIL import Image, ImageFilter
 
 from made_up import onnx_file
 from matchgap import InputError, census
-from matchgap.images import faces, networks, pipeline
+from matchgap.images import faces, matchers, pipeline
 from matchgap.images.extraction import Images
 from matchgap.study import Study
 
@@ -99,7 +99,7 @@ def test_awkward_photographs(portrait, real_data, models, tmp_path):
     [data], c = study.datasets, study.matchers[0].comparisons
     assert c.scores(np.zeros(5, int), np.arange(1, 6)).min() > 0.8
     assert c.failed.tolist() == [False] * 6 + [True] * 3
-    counts = census.image_failures(data.table, "gender", data.failures).set_index(["group", "outcome"]).images
+    counts = census.image_failures(data.table, "gender", data.images.failures).set_index(["group", "outcome"]).images
     assert counts[counts > 0].to_dict() == {
         ("f", "used"): 6,
         ("f", "unreadable"): 1,
@@ -156,7 +156,7 @@ def test_alignment_undoes_a_known_turn_scale_and_shift():
 @pytest.mark.parametrize("shape", [[1, 3, 112, 112], ["n", 112, 112, 3], [2, 3, "h", "w"]])
 def test_an_onnx_model_gets_the_stated_preprocessing(tmp_path, shape):
     model, crop = onnx_file(tmp_path, shape), np.random.default_rng(0).integers(0, 255, (112, 112, 3), np.uint8)
-    seen = networks.onnx(crop, model, [1, 2, 3], [2], "bgr", 500)
+    seen = matchers.onnx(crop, model, [1, 2, 3], [2], "bgr", 500)
     expected = (crop[..., ::-1] - [1, 2, 3]) / 2
     assert np.array_equal(seen, (expected if shape[3] == 3 else expected.transpose(2, 0, 1)).ravel())
 
@@ -164,7 +164,7 @@ def test_an_onnx_model_gets_the_stated_preprocessing(tmp_path, shape):
 def test_a_file_that_is_no_model_is_named(tmp_path):
     (tmp_path / "broken.onnx").write_text("hello")
     with pytest.raises(InputError, match=r"broken\.onnx is not an ONNX model"):
-        networks.onnx(np.zeros((112, 112, 3)), tmp_path / "broken.onnx", [0], [1], "rgb", 500)
+        matchers.onnx(np.zeros((112, 112, 3)), tmp_path / "broken.onnx", [0], [1], "rgb", 500)
 
 
 def test_one_command_goes_from_a_folder_of_photographs_to_a_report(real_data, models, tmp_path):

@@ -9,7 +9,7 @@ import matchgap as mg
 from made_up import onnx_file, world
 from matchgap.comparisons import from_scorer, in_order
 from matchgap.groups import Groups
-from matchgap.images import bozorth, networks, prints
+from matchgap.images import bozorth, matchers, prints
 from matchgap.study import Study
 
 STUDY = """
@@ -51,7 +51,8 @@ def test_minex_agrees_with_the_reference_and_added_prints_cost_only_their_own_pa
     listed = pd.read_csv(real_data / "minex/bozorth3.csv")
     listed = listed[listed.sample_a.isin(table["sample"]) & listed.sample_b.isin(table["sample"])]
     assert np.array_equal(c.pairs.score, mg.from_scores(table, listed).pairs.score)
-    stored = study.datasets[0].images.store.outcomes(bozorth.STEP).values()
+    store = study.datasets[0].images.store
+    stored = store.outcomes(bozorth.STEP, store.items(bozorth.STEP))
     assert sum(map(len, stored)) == len(c.pairs) * bozorth.RECORD.itemsize
 
 
@@ -71,7 +72,7 @@ def test_formats_resolutions_and_spoilt_images(real_data, tmp_path):
     Image.linear_gradient("L").save(tmp_path / "k.png")
     names = sorted(path.name for path in tmp_path.iterdir())
     study = study_of(tmp_path, pd.DataFrame({"image": names, "subject": "one", "finger": "index"}))
-    c, failures = study.matchers[0].comparisons, study.datasets[0].failures
+    c, failures = study.matchers[0].comparisons, study.datasets[0].images.failures
     assert failures[[6, 7, 9, 10]].tolist() == ["blank", "too small", "unreadable", "no minutiae"]
     assert c.failed.tolist() == [False] * 6 + [True] * 5
     scores = c.scores(np.zeros(5, int), np.arange(1, 6))
@@ -84,7 +85,7 @@ def test_formats_resolutions_and_spoilt_images(real_data, tmp_path):
 
 def test_an_onnx_model_gets_a_print_at_its_own_scale(tmp_path):
     grey = np.full((80, 120), 10, np.uint8)
-    seen = networks.onnx(grey, onnx_file(tmp_path, [1, 1, 50, 50]), [0], [1], "rgb", 250).reshape(50, 50)
+    seen = matchers.onnx(grey, onnx_file(tmp_path, [1, 1, 50, 50]), [0], [1], "rgb", 250).reshape(50, 50)
     assert seen[:, 0].tolist() == [255] * 5 + [10] * 40 + [255] * 5
 
 

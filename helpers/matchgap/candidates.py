@@ -19,6 +19,7 @@ class CandidateLists:
     sign: int
     enrolled: np.ndarray  # the subjects in the gallery
     strangers: int  # the other names among the candidates
+    lengths: tuple[int, int]  # of the shortest and the longest list
     probes: pd.DataFrame  # by row of `samples`, with the columns of `galleries.run_searches`
 
     def searches(self, groups: Groups) -> pd.DataFrame:
@@ -68,9 +69,17 @@ def from_candidates(
     ).astype({"owner": int})
     _check_ranks(found, lists, sign)
     probes = _judged(found, pd.Series(subject[is_probe], np.flatnonzero(is_probe)), enrolled)
+    lengths = found.row.value_counts().reindex(probes.index, fill_value=0)
     is_mate, count = found.owner == subject[found.row], found.owner[found.owner < 0].nunique()
     check_direction(found.score[is_mate].to_numpy(), found.score[~is_mate].to_numpy(), sign)
-    return CandidateLists(samples, sign, enrolled, count, probes.assign(gallery_size=len(enrolled) + count))
+    return CandidateLists(
+        samples,
+        sign,
+        enrolled,
+        count,
+        (lengths.min(), lengths.max()),
+        probes.assign(gallery_size=len(enrolled) + count),
+    )
 
 
 def _owners(candidates: pd.Series, samples: pd.DataFrame, gallery: pd.DataFrame, are: str | None) -> pd.Series:

@@ -11,12 +11,12 @@ import pandas as pd
 from matchgap import census
 from matchgap.candidates import CandidateLists
 from matchgap.comparisons import from_embeddings
-from matchgap.dataset import Dataset
 from matchgap.errors import NotApplicable
 from matchgap.findings import data as findings
 from matchgap.galleries import run_searches
-from matchgap.matcher import Matcher
 from matchgap.study import Study
+from matchgap.study.dataset import Dataset
+from matchgap.study.matcher import Matcher
 
 
 def check(name: str) -> str:
@@ -82,10 +82,10 @@ def _outlooks(study: Study) -> dict[str, str]:
         return "There is only one group." * (len(m.groups.cells) < 2)
 
     def no_quality(data: Dataset) -> str:
-        return "" if "quality" in data.steps or data.has_quality else "There is no quality score."
+        return "" if data.has_quality else "There is no quality score."
 
     def no_hair(data: Dataset) -> str:
-        able = "hair" in data.steps or data.settings.balance_on or data.has_hair
+        able = data.settings.balance_on or data.has_hair
         return "" if able else "There are no hair masks, hair labels or columns to balance on."
 
     return {

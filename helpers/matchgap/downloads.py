@@ -12,19 +12,14 @@ import pooch
 from requests import RequestException
 
 from matchgap.errors import InputError
-from matchgap.storage import file_checksum, write_atomically
+from matchgap.storage import file_checksum, user_cache, write_atomically
 
 MODELS, DATA = "MATCHGAP_MODELS", "MATCHGAP_DATA"
 
 
-def store() -> Path:
-    """Where downloads are kept for all studies."""
-    return Path(pooch.os_cache("matchgap"))
-
-
 def folders(variable: str) -> list[Path]:
     own = os.environ.get(variable)
-    return [Path(own).expanduser().absolute(), store()] if own else [store()]
+    return [Path(own).expanduser().absolute(), user_cache()] if own else [user_cache()]
 
 
 def find(name: str, variable: str) -> Path | None:
@@ -64,7 +59,7 @@ class Download:
 
     def _fetch(self) -> Path:
         print(f"Downloading {self.name}", file=sys.stderr)
-        target = store() / self.name
+        target = user_cache() / self.name
         target.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=target.parent) as scratch:
             file = Path(scratch, "download")

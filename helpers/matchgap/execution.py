@@ -78,6 +78,7 @@ def execute(path: Path, scratch: Path, parameters: dict[str, object], shown: dic
         raise NotebookFailed(f"Notebook {path.stem} failed with {cause}\nIts traceback is in {scratch}") from None
     except RuntimeError as error:
         raise NotebookFailed(f"Notebook {path.stem} lost its kernel, perhaps for lack of memory: {error}") from None
+    scratch.unlink()  # it holds paths of this machine
     return (nbformat.writes(_tidy(executed, read(path).metadata, shown)) + "\n").encode()
 
 

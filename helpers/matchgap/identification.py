@@ -83,6 +83,8 @@ class Identification:
 
     def closed_set(self, rank: int) -> GroupErrors:
         """With no threshold, FNIR is the share of mates outside the rank: one minus the TPIR."""
+        if isinstance(self.c, CandidateLists) and self.c.lengths[0] < rank:
+            raise NotApplicable("Some candidate lists are empty, as if a threshold had cut them.")
         mated = self.searches[self.searches.mated]
         return GroupErrors(
             self.groups,
@@ -92,7 +94,8 @@ class Identification:
 
     def rank_curve(self) -> pd.DataFrame:
         """Closed-set FNIR at each rank."""
-        tables = [self.closed_set(rank).rates() for rank in range(1, max(DEPTH, self.rank) + 1)]
+        known = max(self.c.lengths[0], 1) if isinstance(self.c, CandidateLists) else np.inf
+        tables = [self.closed_set(rank).rates() for rank in range(1, max(DEPTH, self.rank) + 1) if rank <= known]
         return pd.concat(tables).query("not marginal").rename(columns={"comparisons": "searches"})
 
     def fpir_by_repeat(self) -> pd.DataFrame:
@@ -156,6 +159,7 @@ def identify(
         raise InputError(f"rank and repeats must be at least 1, not {rank} and {repeats}.")
     if isinstance(c, CandidateLists):
         searches, galleries = c.searches(Groups(c.samples, by)), (GIVEN,)
+        rank = min(rank, max(c.lengths[1], 1))  # the lists say nothing of later ranks
     else:
         c = c.for_search or c
         searches = run_searches(c, by, galleries, max(rank, depth), repeats, seed=seed)

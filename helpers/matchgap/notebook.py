@@ -9,13 +9,14 @@ from typing import TypeVar
 import pandas as pd
 
 from matchgap import level
-from matchgap.dataset import Dataset
 from matchgap.errors import NotApplicable
 from matchgap.formatting import listed, slug
-from matchgap.matcher import Matcher
-from matchgap.page import Page
+from matchgap.page import Finding, Page
 from matchgap.plots import style
+from matchgap.storage import OPEN_TABLES
 from matchgap.study import Study
+from matchgap.study.dataset import Dataset
+from matchgap.study.matcher import Matcher
 
 Item = TypeVar("Item", Dataset, Matcher)
 Result = TypeVar("Result")
@@ -54,6 +55,13 @@ class Run(Page):
         tables = [_labelled(table, item.labels) for item, table in results.items()]
         filled = [table for table in tables if len(table)] or tables
         return pd.concat(filled, ignore_index=True) if filled else pd.DataFrame()
+
+    def beside(self, finding: Finding, name: str) -> None:
+        """Under the simulation's results, say what the committed table `name` of the open study found."""
+        if self.study.is_simulation and (path := OPEN_TABLES / f"{name}.csv").exists():
+            self.note("For comparison, on real data (the open study, in figures/open):")
+            table = pd.read_csv(path)
+            self.say(finding, table.query("subset == 'all'") if name == "dprime_gaps" else table)
 
     def parts(self, table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
         """Data sets of one family are shown together."""

@@ -54,9 +54,10 @@ class OutputFolder:
             (self.path / REPORT).unlink(missing_ok=True)
         for notebook in stale:
             for name in self.notebooks.pop(notebook)["files"]:
-                if (self.path / name).is_file():
-                    # Pictures of people must not linger in a folder that now looks safe to share.
-                    target = self.path / (".cache" if self._showed_samples else "") / SUPERSEDED / notebook / name
+                if self._showed_samples:  # pictures and names must not linger in a folder that may now be shared
+                    (self.path / name).unlink(missing_ok=True)
+                elif (self.path / name).is_file():
+                    target = self.path / SUPERSEDED / notebook / name
                     target.parent.mkdir(parents=True, exist_ok=True)
                     (self.path / name).replace(target)
         self._save_manifest()
@@ -75,7 +76,6 @@ class OutputFolder:
                 (staging / name).replace(self.path / name)
         self.notebooks[notebook]["key"] = key
         self._save_manifest()
-        for parent in (self.path, self.path / ".cache"):
-            shutil.rmtree(parent / SUPERSEDED / notebook, ignore_errors=True)
+        shutil.rmtree(self.path / SUPERSEDED / notebook, ignore_errors=True)
         with suppress(OSError):
             (self.path / SUPERSEDED).rmdir()

@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from matchgap import execution, report
 from matchgap.errors import InputError
 from matchgap.outputs import REPORT, OutputFolder
-from matchgap.storage import HOME, code_key, file_checksum, key_of, stamp, write_atomically
+from matchgap.storage import HOME, OPEN_TABLES, code_key, file_checksum, key_of, stamp, write_atomically
 from matchgap.study import BUILT_IN, CLUSTER, DEFAULT_STUDY, Study
 
 NOTEBOOKS = HOME / "notebooks"
@@ -88,7 +88,8 @@ def run(
     study = Study(name, cache, quick, show_samples)
     study.check()
     provenance = provenance_of(study, name, quick)
-    shipped = [file_checksum(path) for path in sorted(HOME.glob("data/*/*"))]  # published tables, and weights
+    quoted = OPEN_TABLES.glob("*.csv") if study.is_simulation else []
+    shipped = [file_checksum(path) for path in sorted([*HOME.glob("data/*/*"), *quoted])]  # tables, and weights
     keys = {path.stem: key_of(provenance, code_key(), shipped, execution.sources(path)) for path in notebooks}
     where = name if name in BUILT_IN else str(Path(name).absolute())
     parameters = {"study": where, "cache": str(cache), "quick": quick, "show_samples": show_samples}

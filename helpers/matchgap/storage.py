@@ -8,12 +8,19 @@ from io import BytesIO
 from pathlib import Path
 
 import numpy as np
+from platformdirs import user_cache_path
 
 PACKAGE = Path(__file__).parent
 # A wheel carries notebooks/ and data/ inside the package; a checkout has them at its root.
 HOME = PACKAGE if (PACKAGE / "notebooks").is_dir() else PACKAGE.parents[1]
+OPEN_TABLES = HOME / "figures" / "open" / "tables"
 
 Arrays = tuple[np.ndarray, ...]
+
+
+def user_cache() -> Path:
+    """For what all studies share: downloads, and what was extracted from images."""
+    return Path(os.environ.get("MATCHGAP_CACHE") or user_cache_path("matchgap", False)).expanduser().absolute()
 
 
 def file_checksum(path: Path) -> str:

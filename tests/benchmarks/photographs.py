@@ -16,7 +16,7 @@ from scipy.stats import spearmanr
 
 import matchgap as mg
 from matchgap import quality
-from matchgap.images import faces, models, networks, pipeline
+from matchgap.images import faces, matchers, models, pipeline
 from matchgap.images.extraction import Images, Step
 from matchgap.masks import HAIR
 
@@ -49,7 +49,7 @@ def ours(paths):
     """This also gives the quality score and the features for hair labels."""
     with TemporaryDirectory() as cache:
         images = Images(paths, pipeline.face_reader(False), Path(cache))
-        embed = Step(networks.onnx, model=MATCHER, mean=[127.5], std=[128], channels="rgb", dpi=500)
+        embed = Step(matchers.onnx, model=MATCHER, mean=[127.5], std=[128], channels="rgb", dpi=500)
         images.run([embed, pipeline.HAIR, pipeline.QUALITY["face"]])
         return pipeline.ParsedHair(images).masks.pixels.astype(bool)
 

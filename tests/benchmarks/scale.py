@@ -47,7 +47,9 @@ def function(folder, analysis=mg.error_rates, **options):
 
 
 def notebook(folder):
-    parameters = [word for pair in {"study": "study.toml", "cache": "own"}.items() for word in ("-p", *pair)]
+    parameters = [
+        word for pair in {"study": "study.toml", "out": "own", "cache": "own"}.items() for word in ("-p", *pair)
+    ]
     command = [sys.executable, "-m", "papermill", HOME / "notebooks/03_verification_stats.ipynb", "out.ipynb"]
     subprocess.run(command + parameters, cwd=folder, check=True, capture_output=True)
 

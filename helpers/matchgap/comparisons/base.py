@@ -153,21 +153,21 @@ class Comparisons(ABC):
         return self.subject[pairs.a] * self.subject_count + self.subject[pairs.b]
 
     def nth_highest_impostor(self, row_sets: list[np.ndarray], n: int) -> float:
-        """Over several sets of rows, pooled. The histogram locates it, so only its neighbours are sorted."""
+        """Over several sets of rows, pooled. Only its neighbours are sorted."""
 
         def select() -> tuple[np.ndarray]:
-            from_top = np.cumsum(np.sum([self.impostor_histogram(rows) for rows in row_sets], axis=0)[::-1])
-            home = len(from_top) - 1 - np.searchsorted(from_top, n)
-            slack = self.margin + (self.edges[1] - self.edges[0]) / 4  # binning rounds too
-            return (np.array(self._nth_between(row_sets, n, self.edges[home] - slack, self.edges[home + 1] + slack)),)
+            (low, high), above, near = self._bracket(row_sets, n), 0, []
+            for rows in row_sets:
+                for pairs in self.impostors_from(rows, low, high):
+                    above += int(np.sum(pairs.score > high))
+                    near.append(pairs.score[pairs.score <= high])
+            return (np.sort(np.concatenate(near))[above - n],)
 
         return float(self.cache.get(select, "nth highest", n, *row_sets)[0])
 
-    def _nth_between(self, row_sets: list[np.ndarray], n: int, low: float, high: float) -> float:
-        """Given that it lies between low and high."""
-        above, near = 0, []
-        for rows in row_sets:
-            for pairs in self.impostors_from(rows, low, high):
-                above += int(np.sum(pairs.score > high))
-                near.append(pairs.score[pairs.score <= high])
-        return float(np.sort(np.concatenate(near))[above - n])
+    def _bracket(self, row_sets: list[np.ndarray], n: int) -> tuple[float, float]:
+        """Two scores between which the nth highest lies."""
+        from_top = np.cumsum(np.sum([self.impostor_histogram(rows) for rows in row_sets], axis=0)[::-1])
+        home = len(from_top) - 1 - np.searchsorted(from_top, n)
+        slack = self.margin + (self.edges[1] - self.edges[0]) / 4  # binning rounds too
+        return self.edges[home] - slack, self.edges[home + 1] + slack

@@ -21,6 +21,7 @@ from matchgap.parallel import in_chunks
 from matchgap.storage import Arrays, key_of
 from matchgap.tally import Tally
 
+MOST_KEPT = 10_000_000  # impostor pairs
 MOST_GENUINE = 200_000_000  # unlike impostor pairs, they are all kept in memory
 
 
@@ -152,17 +153,21 @@ class Embedded(Comparisons):
         else:
             yield from Pairs.batched(self._tiles(rows).map(partial(Tile.pairs_from, floor=floor)))
 
-    def nth_highest_impostor(self, row_sets: list[np.ndarray], n: int) -> float:
-        """Tries to do without a histogram, which takes several times as long as screening for the highest pairs."""
-        if n < tiles.TAIL / 2 and not any(self._tail(rows)[0] < np.inf for rows in row_sets):
+    def _bracket(self, row_sets: list[np.ndarray], n: int) -> tuple[float, float]:
+        """From the highest pairs if possible: screening for them is several times as fast as a histogram."""
+
+        def from_tails() -> tuple[float, float] | None:
+            floors, tails = zip(*map(self._tail, row_sets), strict=True)
+            score = np.concatenate([tail.score for tail in tails])
+            if len(score) >= n and (rough := np.partition(score, -n)[-n]) - 3 * self.margin > max(floors):
+                return rough - 2 * self.margin, rough + 2 * self.margin
+            return None
+
+        if not from_tails() and 2 * n < MOST_KEPT:
             guess = guess_floor(list(map(self._tiles, row_sets)), 2 * n)
             for rows in row_sets:
-                self._tails[key_of(rows)] = highest(self._candidates(rows, guess), guess, tiles.TAIL)
-        floors, tails = zip(*map(self._tail, row_sets), strict=True)
-        score = np.concatenate([tail.score for tail in tails])
-        if len(score) >= n and (rough := np.partition(score, -n)[-n]) - 3 * self.margin > max(floors):
-            return self._nth_between(row_sets, n, rough - 2 * self.margin, rough + 2 * self.margin)
-        return super().nth_highest_impostor(row_sets, n)
+                self._tails[key_of(rows)] = highest(self._candidates(rows, guess), guess, max(2 * n, tiles.TAIL))
+        return from_tails() or super()._bracket(row_sets, n)
 
     def impostor_moments(self, rows: np.ndarray) -> Tally:
         def compute() -> Arrays:

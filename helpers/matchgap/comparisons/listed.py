@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from matchgap.comparisons.base import BINS, Comparisons
+from matchgap.comparisons.ordering import each_once, pair_key
 from matchgap.comparisons.pairs import Pairs, in_order
 from matchgap.errors import InputError, NotApplicable, require_columns
 from matchgap.parallel import in_chunks, parallel_map
@@ -59,52 +60,6 @@ def _rows_of(names: pd.Series, samples: pd.DataFrame) -> np.ndarray:
     return rows
 
 
-def _key(subject: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Orders impostor pairs before those of one subject, and each kind by its rows."""
-    return ((subject[a] == subject[b]) * len(subject) + np.minimum(a, b)) * len(subject) + np.maximum(a, b)
-
-
-def _each_once(pairs: Pairs, subject: np.ndarray, sign: int) -> Pairs:
-    """Each unordered pair once, in order, and no sample with itself. The two directions are averaged."""
-    order = _pair_order(pairs, subject)
-    ranked = Pairs(np.empty(len(pairs), np.int32), np.empty(len(pairs), np.int32), np.empty(len(pairs)))
-
-    def fill(part: slice) -> None:
-        a, b = pairs.a[order[part]], pairs.b[order[part]]
-        ranked.a[part], ranked.b[part], ranked.score[part] = (
-            np.minimum(a, b),
-            np.maximum(a, b),
-            sign * pairs.score[order[part]],
-        )
-
-    in_chunks(fill, len(pairs))
-    a, b = ranked.a, ranked.b
-    if np.any((a[1:] == a[:-1]) & (b[1:] == b[:-1])):
-        table = pd.DataFrame({"a": a, "b": b, "forward": pairs.a[order] == a, "score": ranked.score}, order)
-        table = table[a != b].drop_duplicates()
-        if (clash := table.duplicated(["a", "b", "forward"])).any():
-            raise InputError(f"Data row {table.index[clash].min() + 1} repeats an earlier pair with another score.")
-        means = table.groupby(["a", "b"], as_index=False, sort=False).score.mean(skipna=False)
-        return Pairs(means.a.to_numpy(), means.b.to_numpy(), means.score.to_numpy())
-    return ranked[a != b]
-
-
-def _pair_order(pairs: Pairs, subject: np.ndarray) -> np.ndarray:
-    """Sorting keys that carry their position in their low bits is several times as fast as argsort."""
-    key, shift = np.empty(len(pairs), np.int64), len(pairs).bit_length()
-    fits = 2 * len(subject) ** 2 << shift < 2**63
-
-    def fill(part: slice) -> None:
-        pair = _key(subject, pairs.a[part], pairs.b[part])
-        key[part] = pair << shift | np.arange(part.start, part.stop) if fits else pair
-
-    in_chunks(fill, len(pairs))
-    if not fits:
-        return np.argsort(key, kind="stable")
-    key.sort()
-    return np.bitwise_and(key, 2**shift - 1, out=key)
-
-
 def check_direction(genuine: np.ndarray, impostor: np.ndarray, sign: int) -> None:
     """Distances taken for similarities would give a result that looks like any other."""
     genuine, impostor = (x[:: len(x) // 100_000 + 1] for x in (genuine, impostor))
@@ -120,7 +75,7 @@ def check_direction(genuine: np.ndarray, impostor: np.ndarray, sign: int) -> Non
 class Listed(Comparisons):
     def __init__(self, samples: pd.DataFrame, pairs: Pairs, sign: int) -> None:
         super().__init__(samples)
-        self.pairs, self.sign = _each_once(pairs, self.subject, sign), sign
+        self.pairs, self.sign = each_once(pairs, self.subject, sign), sign
         a, b = self.pairs.a, self.pairs.b
         split = bisect(range(len(a)), False, key=lambda n: self.subject[a[n]] == self.subject[b[n]])
         self.impostors, self._same_subject = self.pairs[:split], self.pairs[split:]
@@ -151,10 +106,10 @@ class Listed(Comparisons):
 
     @cached_property
     def _keys(self) -> np.ndarray:
-        return _key(self.subject, self.pairs.a, self.pairs.b)
+        return pair_key(self.subject, self.pairs.a, self.pairs.b)
 
     def scores(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        keys = _key(self.subject, a, b)
+        keys = pair_key(self.subject, a, b)
         found = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
         if np.any(self._keys[found] != keys):
             raise NotApplicable("The listed scores do not cover every probe against the gallery.")

@@ -32,7 +32,7 @@ def by_pairs(score: Callable, x: np.ndarray, i: np.ndarray, y: np.ndarray, j: np
 
 
 class Cosine:
-    sign = 1
+    sign, scale = 1, (-1, 1)
 
     def __init__(self, vectors: np.ndarray, rows: np.ndarray) -> None:
         self.limits = (-1.0, 1.0)
@@ -58,7 +58,7 @@ class Cosine:
 class Euclidean:
     """Scores are negated distances."""
 
-    sign = -1
+    sign, scale = -1, (0, float("inf"))
 
     def __init__(self, vectors: np.ndarray, rows: np.ndarray) -> None:
         # Centred and scaled into the unit ball, |x|² + |y|² − 2x·y loses the fewest digits.
@@ -88,5 +88,6 @@ class Euclidean:
         return -np.linalg.norm(x.astype(float) - y, axis=1)
 
 
+# To add a metric, subclass the nearer of the two and list it here.
 Metric = Cosine | Euclidean
 METRICS: dict[str, type[Metric]] = {"cosine": Cosine, "euclidean": Euclidean}

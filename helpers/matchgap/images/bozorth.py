@@ -33,7 +33,7 @@ def scores(templates: Sequence[Outcome], a: np.ndarray, b: np.ndarray, store: St
     pairs = pd.DataFrame(np.sort([identifiers[a], identifiers[b]], axis=0).T, columns=["a", "b"])
 
     def known() -> np.ndarray:
-        records = np.frombuffer(b"".join(store.outcomes(STEP).values()), RECORD)  # type: ignore[arg-type]
+        records = np.frombuffer(b"".join(store.outcomes(STEP, store.items(STEP))), RECORD)  # type: ignore[arg-type]
         table = pd.DataFrame(records).drop_duplicates(["a", "b"])
         return pairs.merge(table, how="left", on=["a", "b"]).score.to_numpy(float)
 

@@ -137,7 +137,7 @@ class Images:
     def outcomes(self, step: Step) -> list[Outcome]:
         """For each image, the step's result as bytes, or as text the reason why there is none."""
         self.run([step])
-        return list(map(self.store.outcomes(self._key(step)).__getitem__, self.checksums))
+        return self.store.outcomes(self._key(step), self.checksums)
 
     def matrix(self, step: Step, dtype: type = np.float32, fill: float = np.nan) -> np.ndarray:
         """A row per image, filled with `fill` where the step failed."""

@@ -1,12 +1,12 @@
 """The `papers` study: both papers' data sets, simulated and written as ordinary input files."""
 
 import shutil
+import tomllib
 from pathlib import Path
 
 import numpy as np
 from filelock import FileLock
 
-from matchgap.settings import read_settings
 from matchgap.simulation import faces, fingerprints
 from matchgap.storage import HOME, code_key, key_of
 
@@ -23,7 +23,7 @@ def papers(cache: Path, quick: bool = False) -> Path:
             shutil.rmtree(home, ignore_errors=True)  # what older code made, or an interrupted attempt
             draft, scale = home / "draft", QUICK_SCALE if quick else 1
             draft.mkdir(parents=True)
-            for_prints, for_faces = np.random.default_rng(read_settings(template).seed).spawn(2)
+            for_prints, for_faces = np.random.default_rng(tomllib.loads(template.read_text())["seed"]).spawn(2)
             fingerprints.write_all(draft, scale, for_prints)
             faces.write_all(draft, scale, for_faces)
             shutil.copyfile(template, draft / template.name)

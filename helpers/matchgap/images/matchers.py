@@ -1,14 +1,18 @@
-"""Pictures to embeddings: any ONNX model, dlib's ResNet, and our own fingerprint network."""
+"""The matchers for images. To add one, write its function here and list it in PRESETS.
 
+Each imports its libraries when it runs, so that a study file can be read without them.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 
 from matchgap.errors import InputError
-from matchgap.images import prints
+from matchgap.images import models
 
 FACE_BOX = 16, 28, 96, 108  # eyebrows to chin in an aligned crop, where dlib's landmark model expects its box
 ONNX_TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16, "tensor(double)": np.float64}
@@ -34,6 +38,8 @@ def _session(model: Path) -> Any:
 
 def _centred(grey: np.ndarray, height: int, width: int) -> np.ndarray:
     """Cropped, or padded with white, since stretching would change the spacing of the ridges."""
+    import cv2
+
     shift = np.array([[1, 0, (width - grey.shape[1]) // 2], [0, 1, (height - grey.shape[0]) // 2]], float)
     return cv2.warpAffine(grey, shift, (width, height), borderValue=255)
 
@@ -42,6 +48,10 @@ def onnx(
     picture: np.ndarray, model: Path, mean: list[float], std: list[float], channels: str, dpi: float
 ) -> np.ndarray:
     """The model's first output for (pixels − mean) / std. The size and the order of axes are the model's own."""
+    import cv2
+
+    from matchgap.images import prints
+
     session = _session(model)
     [expected] = session.get_inputs()
     batch, *axes = (size if isinstance(size, int) and size > 0 else 0 for size in expected.shape)  # 0 where free
@@ -82,6 +92,37 @@ def _printnet(weights: Path) -> Any:
 
 
 def printnet(grey: np.ndarray, weights: Path) -> np.ndarray:
+    from matchgap.images import prints
     from matchgap.images.printnet import embed
 
     return embed(_printnet(weights), grey, prints.points(prints.template(grey)))
+
+
+def template(grey: np.ndarray) -> bytes:
+    from matchgap.images import prints
+
+    return prints.template(grey)
+
+
+@dataclass(frozen=True)
+class Preset:
+    """`function` takes an aligned RGB face or a grey print at 500 dpi, then `options`, and gives float32 numbers."""
+
+    modality: str
+    function: Callable[..., Any]
+    options: dict[str, Any] = field(default_factory=dict)  # a Download arrives as its path
+    metric: str = "cosine"
+    keys: tuple[str, ...] = ("metric", "distractors")  # of the study file, that go with it
+    version: int = 1  # raise it when the function's results change, or stored ones will be reused
+
+
+PRESETS = {
+    "arcface": Preset(
+        "face", onnx, {"model": models.ARCFACE, "mean": [127.5], "std": [127.5], "channels": "rgb", "dpi": 500}
+    ),
+    "dlib": Preset(
+        "face", dlib_resnet, {"landmarks": models.DLIB_LANDMARKS, "network": models.DLIB_NETWORK}, "euclidean"
+    ),
+    "nbis": Preset("fingerprint", template, keys=("most_comparisons",)),  # compared by BOZORTH3, not by a metric
+    "printnet": Preset("fingerprint", printnet, {"weights": models.PRINTNET}, keys=("distractors", "weights")),
+}

@@ -19,7 +19,7 @@ from matchgap.errors import InputError
 from matchgap.progress import progress
 from matchgap.readers.names import files_in
 from matchgap.readers.tables import read_table
-from matchgap.storage import HOME, file_checksum, write_atomically
+from matchgap.storage import HOME, file_checksum, user_cache, write_atomically
 
 GITHUB = "https://raw.githubusercontent.com"
 LONDON = f"{GITHUB}/debruine/webmorphR.stim/fa8b78fda2d659bb74ce62fcd99c4407551d2a77"
@@ -107,7 +107,7 @@ def study(cache: Path, quick: bool = False) -> Path:
 
 def folder(name: str) -> Path:
     """Where `study` found or put a file or a folder of images."""
-    return downloads.find(name, DATA) or downloads.store() / name
+    return downloads.find(name, DATA) or user_cache() / name
 
 
 def _first_subjects(table: pd.DataFrame) -> pd.DataFrame:
@@ -118,7 +118,7 @@ def _first_subjects(table: pd.DataFrame) -> pd.DataFrame:
 def _gathered(name: str, fill: Callable[[Path], None]) -> Path:
     """A folder of images. It is filled under another name, so that one with the real name is complete."""
     if not downloads.find(name, DATA):
-        target = downloads.store() / name
+        target = user_cache() / name
         draft = target.with_name(f"{target.name}.partial")
         draft.mkdir(parents=True, exist_ok=True)
         with FileLock(target.with_suffix(".lock")):

@@ -15,9 +15,11 @@ from pydantic import (
     model_validator,
 )
 
+from matchgap.comparisons.metrics import METRICS
 from matchgap.errors import InputError, did_you_mean
 from matchgap.hair_pairing import MIN_IOU
 from matchgap.identification import RANK
+from matchgap.images.matchers import PRESETS
 from matchgap.inference import MARGIN
 from matchgap.level import DEFAULT_ALPHA
 from matchgap.readers.names import pattern_fields
@@ -29,18 +31,13 @@ Threshold = Annotated[FiniteFloat, Field(strict=True)]
 OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 Positive = Annotated[FiniteFloat, Field(gt=0)]
 
-PRESETS = {"arcface": "face", "dlib": "face", "nbis": "fingerprint", "printnet": "fingerprint"}
 # The keys that only some kinds of matcher or data set take.
 MATCHER_KEYS = {
     "embeddings": {"metric", "distractors"},
     "scores": {"higher_is_match", "columns", "matrix", "shared_samples"},
     "candidates": {"higher_is_match", "columns", "candidates_are"},
     "an ONNX model": {"metric", "distractors", "mean", "std", "channels", "input_dpi"},
-    "arcface": {"distractors"},
-    "dlib": {"metric", "distractors"},
-    "nbis": {"most_comparisons"},
-    "printnet": {"distractors", "weights"},
-}
+} | {name: set(preset.keys) for name, preset in PRESETS.items()}
 MODALITY_KEYS = {"face": {"aligned", "parse_hair", "hair_classifier"}, "fingerprint": {"dpi"}}
 
 
@@ -72,7 +69,7 @@ class MatcherSettings(Section):
     weights: str | None = None
     most_comparisons: Annotated[int, Field(ge=1000)] = 1_000_000
     embeddings: str | None = None
-    metric: Literal["cosine", "euclidean"] = "cosine"
+    metric: str = "cosine"
     distractors: str | None = None
     scores: str | None = None
     matrix: bool = False
@@ -99,11 +96,13 @@ class MatcherSettings(Section):
             raise ValueError(f"'{key}' does not go with {self.kind}.")
         if not {len(self.mean), len(self.std)} <= {1, 3}:
             raise ValueError("mean and std are each one number, or three for the channels.")
-        if self.model == "dlib" and "metric" not in self.model_fields_set:
-            self.metric = "euclidean"
+        if self.model in PRESETS and "metric" not in self.model_fields_set:
+            self.metric = PRESETS[self.model].metric
+        if self.metric not in METRICS:
+            raise ValueError(f"There is no metric '{self.metric}'. {did_you_mean(self.metric, METRICS)}")
         if self.threshold is not None and self.fmr is not None:
             raise ValueError("Give a threshold or an fmr, not both.")
-        lowest, highest = (-1, 1) if self.metric == "cosine" else (0, float("inf"))
+        lowest, highest = METRICS[self.metric].scale
         for value in filter(None, (self.threshold, self.identification_threshold) if self.embeds else ()):
             if not lowest <= value <= highest:
                 raise ValueError(
@@ -181,8 +180,9 @@ class DatasetSettings(Section):
             for key in sorted(keys & self.model_fields_set) if modality != self.modality else ():
                 raise ValueError(f"'{key}' needs modality = \"{modality}\".")
         for model in filter(None, (matcher.model for matcher in self.matcher)):
-            if self.modality is None or PRESETS.get(model, self.modality) != self.modality:
-                wanted = PRESETS.get(model, 'face" or "fingerprint')
+            fitting = [PRESETS[model].modality] if model in PRESETS else list(MODALITY_KEYS)
+            if self.modality not in fitting:
+                wanted = '" or "'.join(fitting)
                 raise ValueError(f"The model '{model}' needs modality = \"{wanted}\".")
         _check_distinct([matcher.name for matcher in self.matcher], "matcher")
         _check_distinct(self.groups, "group column")

@@ -13,9 +13,9 @@ from matchgap.errors import InputError, concerning, require_columns
 from matchgap.readers.cells import as_numbers, numbers_or_labels
 from matchgap.readers.names import from_pattern, match_samples
 from matchgap.readers.samples import KNOWN, interpreted, read_listing, read_subjects
-from matchgap.readers.scores import ScoreFile
+from matchgap.readers.score_file import ScoreFile
 from matchgap.readers.tables import renaming
-from matchgap.settings import DatasetSettings, MatcherSettings
+from matchgap.study.settings import DatasetSettings, MatcherSettings
 
 NO_SUBJECTS = (
     "Nothing says whose each sample is, and without subjects no interval would be honest. "

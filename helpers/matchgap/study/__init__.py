@@ -4,14 +4,15 @@ import os
 from functools import cached_property
 from pathlib import Path
 
-from matchgap import open_data, simulation
-from matchgap.dataset import Dataset
+from matchgap import simulation
 from matchgap.errors import InputError
-from matchgap.matcher import Matcher
 from matchgap.parallel import use_cluster
 from matchgap.readers.names import files_in
-from matchgap.settings import read_settings
 from matchgap.storage import file_checksum, key_of, stamp
+from matchgap.study import open_data
+from matchgap.study.dataset import Dataset
+from matchgap.study.matcher import Matcher
+from matchgap.study.settings import read_settings
 
 DEFAULT_STUDY, CLUSTER = "papers", "MATCHGAP_CLUSTER"
 BUILT_IN = {DEFAULT_STUDY: simulation.papers, "open": open_data.study}
@@ -29,7 +30,7 @@ class Study:
         self.settings, self.cache = read_settings(self.path), cache
         self.settings.show_samples |= show_samples
         use_cluster(os.environ.get(CLUSTER) or self.settings.cluster)
-        self.seed, self._is_open = self.settings.seed, name == "open"
+        self.seed, self.is_simulation, self._is_open = self.settings.seed, name == DEFAULT_STUDY, name == "open"
         self.files = {name: self.locate(name) for data in self.settings.dataset for name in data.files}
         for path in self.files.values():
             if not path.exists():
@@ -52,7 +53,7 @@ class Study:
         return {
             name: key_of(listings[name].as_read["sample"].tolist()) if name in listings else _checksum(path)
             for name, path in self.files.items()
-        } | {f"images of {data}": key_of(data.images.checksums) for data in self.datasets if data.settings.modality}
+        } | {f"images of {data}": key_of(data.images.checksums) for data in self.datasets if data.from_images}
 
     def check(self) -> None:
         """Read every file now, so that bad input stops a run before any notebook starts. Images wait."""
@@ -65,7 +66,9 @@ class Study:
     def extract(self) -> None:
         """Put every image through its steps, where the progress can be seen."""
         for data in self.datasets:
-            data.extract()
+            if data.from_images:
+                data.images.extract()
+                _ = data.hair
         for matcher in self.matchers:
             if matcher.settings.model:
                 matcher.check()

@@ -10,10 +10,10 @@ from matchgap import readers
 from matchgap.candidates import CandidateLists, from_candidates
 from matchgap.comparisons import Comparisons, Pairs, from_embeddings, from_scorer, in_order
 from matchgap.comparisons.listed import as_rows, from_rows
-from matchgap.dataset import Dataset
 from matchgap.errors import InputError, concerning
-from matchgap.settings import MatcherSettings
 from matchgap.storage import Arrays, Cache, code_key, key_of
+from matchgap.study.dataset import Dataset
+from matchgap.study.settings import MatcherSettings
 from matchgap.verification import DEFAULT_FMR, choose_threshold
 
 LARGE_FILE = 20e6
@@ -57,12 +57,11 @@ class Matcher:
         data, study = self.data, self.data.study
 
         def read() -> Arrays:
-            file, listed = data.score_file(self.settings), in_order(data.as_read)[0]
+            file, listed = data.score_file(self.settings, last_use=True), in_order(data.as_read)[0]
             with concerning(path):
                 pairs = as_rows(file.named_as(listed["sample"]), listed)
                 subject = pd.factorize(listed["subject"])[0]
                 file.check_genuine(subject[pairs.a] == subject[pairs.b], pairs.a == pairs.b)
-            data.forget_score_file(self.settings)
             row = pd.Index(data.table["sample"]).get_indexer(listed["sample"]).astype(np.int32)  # -1 past most_samples
             a, b = row[pairs.a], row[pairs.b]
             kept = Pairs(a, b, pairs.score)[(a >= 0) & (b >= 0)]
@@ -85,8 +84,7 @@ class Matcher:
                 embeddings.flags.writeable = False  # spares a second copy
             content: object = key_of(data.study.checksums[settings.embeddings], data.order)
         else:
-            self._require_usable_images()
-            where, embeddings = self, data.images.matrix(data.steps[f"matcher {self.name}"])
+            where, embeddings = self, data.images.matrix(data.images.of_matcher(self.name)[0])
             content = key_of(embeddings)
         distractors = readers.read_array(data.files[settings.distractors]) if settings.distractors else None
         with concerning(where):
@@ -98,7 +96,7 @@ class Matcher:
     def _from_minutiae(self) -> Comparisons:
         from matchgap.images import bozorth
 
-        data, templates = self.data, self._require_usable_images()
+        data, templates = self.data, self.data.images.of_matcher(self.name)[1]
         return from_scorer(
             data.samples,
             lambda a, b: bozorth.scores(templates, a, b, data.images.store, str(self)),
@@ -107,13 +105,6 @@ class Matcher:
             self.settings.most_comparisons,
             data.study.seed,
         )
-
-    def _require_usable_images(self) -> list[bytes | str]:
-        self.data.images.run(list(self.data.steps.values()))
-        outcomes = self.data.images.outcomes(self.data.steps[f"matcher {self.name}"])
-        if all(isinstance(outcome, str) for outcome in outcomes):
-            raise InputError(f"{self}: No image could be used ({', '.join(sorted(set(map(str, outcomes))))}).")
-        return outcomes
 
     @cached_property
     def threshold(self) -> float:
