@@ -85,7 +85,10 @@ class Page:
         lines = {name: sentence for name, sentence in lines.items() if sentence}
         if len(lines) > 2 and len(lines) == len(parts) and len(set(lines.values())) == 1:
             lines = {f"All {len(lines)} ({listed(table.source.unique())})": next(iter(lines.values()))}
-        items = "".join(f"<li><b>{escape(name)}.</b> {escape(sentence)}</li>" for name, sentence in lines.items())
+        items = "".join(
+            f"<li><b>{escape(name)}.</b> {'<br>'.join(escape(sentence).splitlines())}</li>"
+            for name, sentence in lines.items()
+        )
         text = "\n".join(f"{name}. {sentence}" for name, sentence in lines.items())
         remarks = "".join(f"<p><small>{escape(remark)}.</small></p>" for remark in _remarks(table))
         return _html(f"<ul>{items}</ul>{remarks}", text) if lines else None

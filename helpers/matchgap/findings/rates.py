@@ -32,7 +32,7 @@ def higher_first(row: Any) -> tuple[str, str, str]:
 
 
 def verdicts(table: pd.DataFrame) -> str:
-    return " ".join(_verdict(MEANINGS[str(metric)], tests) for metric, tests in table.groupby("metric", sort=False))
+    return "\n".join(_verdict(MEANINGS[str(metric)], tests) for metric, tests in table.groupby("metric", sort=False))
 
 
 def _higher_first(row: Any) -> tuple[str, str, str]:
