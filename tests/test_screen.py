@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import LocalCluster
+from distributed import Client, LocalCluster
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 import matchgap as mg
 from made_up import every_pair, world
 from matchgap import parallel
-from matchgap.comparisons import screen, search, tiles
+from matchgap.comparisons import base, metrics, screen, search, tiles
 from matchgap.comparisons.cosine_sums import sums_by_sample
 from matchgap.images.extraction import Images, Step
 
@@ -40,7 +40,8 @@ def test_screened_thresholds_counts_and_searches_equal_brute_force(monkeypatch, 
     for module, values in {
         tiles: {"SIDE": 50},
         screen: {"MOST_PASSING": 2},
-        search: {"FIRST": 20, "ENTRIES": 64},
+        search: {"FIRST": 20, "SIDE": 64},
+        base: {"MOST_SORTED": 3},
     }.items():
         for name, value in values.items():
             monkeypatch.setattr(module, name, value)
@@ -53,7 +54,7 @@ def test_screened_thresholds_counts_and_searches_equal_brute_force(monkeypatch, 
         assert found.errors.tolist() == expected.errors.tolist()
     c, everyone = mg.from_embeddings(samples, x, metric), np.arange(len(x))
     gallery = c.one_per_subject(everyone, np.random.default_rng(0))
-    assert np.allclose(c.rivals(everyone, gallery, 3)[0], listed.rivals(everyone, gallery, 3)[0], rtol=1e-4)
+    assert np.allclose(c.rivals(everyone, gallery, 3)[0], listed.rivals(everyone, gallery, 3)[0], rtol=1e-9)
 
 
 def test_sums_in_float32_keep_the_variance_of_scores_with_a_large_mean():
@@ -83,6 +84,33 @@ def test_a_cluster_on_loopback_gives_the_same_results(monkeypatch, tmp_path):
         try:
             there = results("there")
             assert cluster.scheduler.n_tasks > 50
+            blocks = parallel.shared([1, 2, 3])
+            with Client(cluster, set_as_default=False) as client:
+                client.restart_workers(list(client.nthreads()))
+            assert list(parallel.parallel_map(abs, blocks, parallel.cluster())) == [1, 2, 3]
         finally:
             parallel.use_cluster(None)
     assert all(pd.DataFrame(a).equals(pd.DataFrame(b)) for a, b in zip(here, there, strict=True))
+
+
+def test_a_metric_is_added_by_its_transform_alone(monkeypatch):
+    class Correlation(metrics.Cosine):
+        transform = staticmethod(lambda x: x - x.mean(axis=1, keepdims=True))
+
+    monkeypatch.setitem(metrics.METRICS, "correlation", Correlation)
+    samples, x = world()
+    pairs = every_pair(samples, x, "correlation")
+    both = mg.from_embeddings(samples, x, "correlation"), mg.from_scores(samples, pairs.assign(score=1 - pairs.score))
+    assert np.allclose(
+        *(np.r_[mg.dprime_gaps(c, "group").dprime, mg.error_rates(c, "group", 0.5).errors] for c in both)
+    )
+
+
+@pytest.mark.parametrize(
+    ("metric", "factor", "message"), [("euclidean", 1e5, "as far out"), ("cosine", 1e20, "spoilt")]
+)
+def test_a_wild_embedding_is_refused_before_it_spoils_the_others(metric, factor, message):
+    samples, x = world()
+    x[0] *= factor
+    with pytest.raises(mg.InputError, match=message):
+        mg.from_embeddings(samples, x, metric)

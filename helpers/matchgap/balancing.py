@@ -140,7 +140,8 @@ def before_and_after(c: Comparisons, subsets: list[Subset]) -> pd.DataFrame:
     keys = ["scores", "group_a", "group_b"]
     before = subset_gaps(c, [subset for subset in subsets if subset.name == "all"]).set_index(keys)
     before = before[["dprime", "low", "high"]].set_axis(["before", "before_low", "before_high"], axis=1)
-    return subset_gaps(c, last_step(subsets)).join(before, on=keys)
+    images = {subset.group_a: min(len(subset.rows_a), len(subset.rows_b)) for subset in last_step(subsets)}
+    return subset_gaps(c, last_step(subsets)).join(before, on=keys).assign(images=lambda t: t.group_a.map(images))
 
 
 def _kinds(pairs: Pairs, hair: pd.DataFrame, subset: Subset) -> np.ndarray:

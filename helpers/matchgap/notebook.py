@@ -56,6 +56,11 @@ class Run(Page):
         filled = [table for table in tables if len(table)] or tables
         return pd.concat(filled, ignore_index=True) if filled else pd.DataFrame()
 
+    def aside(self, sentence: str) -> None:
+        """A remark that holds for the simulation alone."""
+        if self.study.is_simulation:
+            self.note(sentence)
+
     def beside(self, finding: Finding, name: str) -> None:
         """Under the simulation's results, say what the committed table `name` of the open study found."""
         if self.study.is_simulation and (path := OPEN_TABLES / f"{name}.csv").exists():

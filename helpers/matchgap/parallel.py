@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from importlib import import_module
@@ -21,7 +21,7 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 _thread_pools, cores = cache(ThreadpoolController), cache(cpu_count)
-_client: Any = None
+_address: str | None = None
 THREADS = "matchgap"
 WORKER_ENVIRONMENT = {
     **dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"], "1"),
@@ -52,33 +52,54 @@ def processes(most: int | None = None) -> Iterator[Executor]:
 
 def use_cluster(address: str | None) -> None:
     """Send tiles and images to the Dask scheduler at this address from now on, or with None keep them here."""
-    global _client
-    if _client:
-        _client.close()
-    _client = None
-    if address:
-        try:
-            _client = import_module("distributed").Client(address, timeout=10, set_as_default=False)
-        except ImportError:
-            raise InputError("A cluster needs Dask. In matchgap's folder, run: pip install '.[cluster]'") from None
-        except (OSError, ValueError) as error:
-            raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
-        if not _client.nthreads():
-            raise InputError(f"The Dask scheduler at {address} has no workers.")
+    global _address
+    if _connect.cache_info().currsize:
+        _client().close()
+        _connect.cache_clear()
+    _address = address
+
+
+@cache
+def _connect(address: str) -> Any:
+    try:
+        client = import_module("distributed").Client(address, timeout=10, set_as_default=False)
+    except ImportError:
+        raise InputError("A cluster needs Dask. In matchgap's folder, run: pip install '.[cluster]'") from None
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
+    if not client.nthreads():
+        raise InputError(f"The Dask scheduler at {address} has no workers.")
+    return client
+
+
+def _client() -> Any:
+    return _connect(_address) if _address else None
 
 
 def cluster() -> Executor | None:
-    return _client.get_executor(pure=False) if _client else None
+    return _client().get_executor(pure=False) if _address else None
 
 
 def shared(items: list[Job]) -> list[Job]:
-    """Stand-ins for data that many jobs need, so that it goes to a cluster only once."""
-    return _client.scatter(items, hash=False) if _client and items else items
+    """Stand-ins for data that many jobs need. As tasks, unlike scattered data, they outlive the loss of a worker."""
+    return [_client().submit(lambda item=item: item, pure=False) for item in items] if _address else items
 
 
 def look_ahead() -> int:
     """How many jobs are under way at once: enough to keep all cores busy, and few to wait in memory."""
-    return 2 * (sum(_client.nthreads().values()) if _client else cores()) + 1
+    return 2 * (sum(_client().nthreads().values()) if _address else cores()) + 1
+
+
+def result_of(future: Future[Result]) -> Result:
+    """A cluster's failures, in the terms of a local pool's."""
+    try:
+        return future.result()
+    except CancelledError:
+        raise OSError(f"The cluster at {_address} dropped a job. The same command resumes.") from None
+    except Exception as error:
+        if type(error).__name__ == "KilledWorker":
+            raise BrokenExecutor(f"A job crashed workers of the cluster at {_address}.") from None
+        raise
 
 
 def parallel_map(
@@ -89,15 +110,16 @@ def parallel_map(
         yield from map(work, jobs)
         return
     with ExitStack() as stack:
+        reach = look_ahead() if pool else 2 * cores() + 1
         if not pool:
             stack.enter_context(_thread_pools().limit(limits=1))
             pool = stack.enter_context(ThreadPoolExecutor(cores(), THREADS))
         bar = stack.enter_context(progress(name, len(jobs), "parts"))
         ahead: deque[Future[Result]] = deque()
         waiting = (pool.submit(work, job) for job in jobs)
-        ahead.extend(islice(waiting, look_ahead()))
+        ahead.extend(islice(waiting, reach))
         while ahead:
-            result = ahead.popleft().result()
+            result = result_of(ahead.popleft())
             ahead.extend(islice(waiting, 1))
             bar.update()
             yield result

@@ -69,7 +69,7 @@ def genuine_pairs(c: Comparisons, by: By, threshold: float) -> pd.DataFrame:
         columns = {"group": name, "subject": c.subject[pairs.a], "a": pairs.a, "b": pairs.b}
         table = pd.DataFrame(columns).assign(score=c.sign * pairs.score, error=~(pairs.score >= c.sign * threshold))
         tables.append(table.assign(quality=both.min(axis=0), other_quality=np.fmax(*both)))
-    table = pd.concat(tables, ignore_index=True)
+    table = pd.concat(tables, ignore_index=True).assign(unit="score" if c.sign > 0 else "distance")
     if table.quality.isna().all():
         raise NotApplicable("No genuine pair has a quality score for both samples.")
     return table

@@ -13,7 +13,7 @@ from uuid import uuid4
 
 from filelock import FileLock, Timeout
 
-from matchgap import execution, report
+from matchgap import execution, parallel, report
 from matchgap.errors import InputError
 from matchgap.outputs import REPORT, OutputFolder
 from matchgap.storage import HOME, OPEN_TABLES, code_key, file_checksum, key_of, stamp, write_atomically
@@ -100,6 +100,7 @@ def run(
             folder.set_aside_stale(keys)
             if not all(folder.is_complete(path.stem) for path in selected):
                 study.extract()
+                parallel.cluster()  # a cluster that does not answer is bad input, not a notebook's failure
             stamps = study.stamps
             del study
             gc.collect()  # its arrays, which the notebooks will read again

@@ -13,6 +13,7 @@ from matchgap.storage import Cache
 from matchgap.tally import Tally
 
 BINS = 4096
+MOST_SORTED = 2_000_000
 
 
 class Comparisons(ABC):
@@ -153,17 +154,29 @@ class Comparisons(ABC):
         return self.subject[pairs.a] * self.subject_count + self.subject[pairs.b]
 
     def nth_highest_impostor(self, row_sets: list[np.ndarray], n: int) -> float:
-        """Over several sets of rows, pooled. Only its neighbours are sorted."""
+        """Over several sets of rows, pooled."""
 
         def select() -> tuple[np.ndarray]:
-            (low, high), above, near = self._bracket(row_sets, n), 0, []
-            for rows in row_sets:
-                for pairs in self.impostors_from(rows, low, high):
-                    above += int(np.sum(pairs.score > high))
-                    near.append(pairs.score[pairs.score <= high])
-            return (np.sort(np.concatenate(near))[above - n],)
+            return (np.array(self._nth_between(row_sets, n, *self._bracket(row_sets, n))),)
 
         return float(self.cache.get(select, "nth highest", n, *row_sets)[0])
+
+    def _nth_between(self, row_sets: list[np.ndarray], n: int, low: float, high: float) -> float:
+        """Sorts the distinct scores between low and high or, if they are too many, narrows down and tries again."""
+        edges, histogram = np.linspace(low, high, BINS + 1), np.zeros(BINS + 1, int)
+        above = distinct = 0
+        near: list[tuple[np.ndarray, np.ndarray]] = []
+        for pairs in (pairs for rows in row_sets for pairs in self.impostors_from(rows, low, high)):
+            values, counts = np.unique(pairs.score[pairs.score <= high], return_counts=True)
+            above, distinct = above + len(pairs) - counts.sum(), distinct + len(values)
+            np.add.at(histogram, np.searchsorted(edges, values), counts)
+            near = [*near, (values, counts)] if distinct <= MOST_SORTED or edges[1] == low else []
+        if not near:
+            home = BINS - int(np.searchsorted(above + np.cumsum(histogram[::-1]), n))
+            return self._nth_between(row_sets, n, edges[max(home - 1, 0)], edges[home])
+        values, counts = map(np.concatenate, zip(*near, strict=True))
+        order = np.argsort(-values)
+        return float(values[order[np.searchsorted(above + np.cumsum(counts[order]), n)]])
 
     def _bracket(self, row_sets: list[np.ndarray], n: int) -> tuple[float, float]:
         """Two scores between which the nth highest lies."""

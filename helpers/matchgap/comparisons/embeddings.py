@@ -14,14 +14,14 @@ from matchgap.comparisons.base import BINS, Comparisons
 from matchgap.comparisons.cosine_sums import sums_by_sample
 from matchgap.comparisons.metrics import METRICS, Cosine, by_pairs, dots
 from matchgap.comparisons.pairs import Pairs, in_order, same_subject_pairs
-from matchgap.comparisons.search import nearest
+from matchgap.comparisons.search import best_entries
 from matchgap.comparisons.tiles import Tile, Tiles, guess_floor, highest
 from matchgap.errors import InputError, did_you_mean
 from matchgap.parallel import in_chunks
 from matchgap.storage import Arrays, key_of
 from matchgap.tally import Tally
 
-MOST_KEPT = 10_000_000  # impostor pairs
+MOST_KEPT = 4_000_000  # impostor pairs
 MOST_GENUINE = 200_000_000  # unlike impostor pairs, they are all kept in memory
 
 
@@ -31,10 +31,11 @@ def from_embeddings(
     """Comparisons from one embedding per row of `samples`. A zero or non-finite one failed to enrol."""
     if metric not in METRICS:
         raise InputError(f"There is no metric '{metric}'. {did_you_mean(metric, METRICS)}")
-    vectors = _as_matrix(embeddings, "embeddings")
+    transform = METRICS[metric].transform
+    vectors = transform(_as_matrix(embeddings, "embeddings"))
     if len(vectors) != len(samples):
         raise InputError(f"The sample table has {len(samples):,} rows, but there are {len(vectors):,} embeddings.")
-    others = vectors[:0] if distractors is None else _as_matrix(distractors, "distractors")
+    others = vectors[:0] if distractors is None else transform(_as_matrix(distractors, "distractors"))
     if others.shape[1] != vectors.shape[1]:
         raise InputError(f"The distractors have {others.shape[1]} numbers each, the embeddings {vectors.shape[1]}.")
     samples, order = in_order(samples)
@@ -59,6 +60,8 @@ def _as_matrix(values: ArrayLike, name: str) -> np.ndarray:
 def _squares(vectors: np.ndarray) -> np.ndarray:
     """Each vector's squared length, or NaN if it is zero or not finite."""
     squares = np.concatenate(in_chunks(lambda part: dots(vectors[part], vectors[part]), len(vectors), 8192))
+    if np.any(wild := (squares > 0) & (squares < np.inf) & ((squares < 1e-24) | (squares > 1e24))):
+        raise InputError(f"An embedding has the length {squares[wild][0] ** 0.5:.1g}, which suggests a spoilt file.")
     return np.where((squares > 0) & (squares < np.inf), squares, np.nan)
 
 
@@ -93,14 +96,11 @@ class Embedded(Comparisons):
         return np.linspace(low - 2 * self.margin, high + 2 * self.margin, BINS + 1)
 
     def scores(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return self._exact(a, self.vectors, b, ~(self.failed[a] | self.failed[b]))
-
-    def _exact(self, a: np.ndarray, others: np.ndarray, b: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-        score = np.full(len(a), np.nan)
+        score, wanted = np.full(len(a), np.nan), ~(self.failed[a] | self.failed[b])
 
         def fill(part: slice) -> None:
             places = part.start + np.flatnonzero(wanted[part])
-            score[places] = by_pairs(self.metric.exact, self.vectors, a[places], others, b[places])
+            score[places] = by_pairs(self.metric.exact, self.vectors, a[places], self.vectors, b[places])
 
         in_chunks(fill, len(a), 8192)
         return score
@@ -121,9 +121,6 @@ class Embedded(Comparisons):
     def _subject_pair_sizes(self, rows: np.ndarray) -> tuple[float, Callable[[np.ndarray], np.ndarray]]:
         m = np.bincount(self.subject[self.enrolled(rows)], minlength=self.subject_count).astype(float)
         return (np.sum(m**2) ** 2 - np.sum(m**4)) / 2, lambda keys: m[keys // len(m)] * m[keys % len(m)]
-
-    def _prepared(self, rows: np.ndarray) -> np.ndarray:
-        return self.metric.prepare(self.vectors[rows])
 
     def _tiles(self, rows: np.ndarray) -> Tiles:
         return Tiles(self.vectors, self.subject, self.metric, self.enrolled(rows))
@@ -165,8 +162,8 @@ class Embedded(Comparisons):
 
         if not from_tails() and 2 * n < MOST_KEPT:
             guess = guess_floor(list(map(self._tiles, row_sets)), 2 * n)
-            for rows in row_sets:
-                self._tails[key_of(rows)] = highest(self._candidates(rows, guess), guess, max(2 * n, tiles.TAIL))
+            most = max(2 * n, tiles.TAIL)
+            self._tails = {key_of(rows): highest(self._candidates(rows, guess), guess, most) for rows in row_sets}
         return from_tails() or super()._bracket(row_sets, n)
 
     def impostor_moments(self, rows: np.ndarray) -> Tally:
@@ -183,11 +180,18 @@ class Embedded(Comparisons):
         if not isinstance(self.metric, Cosine):
             return np.r_[count, self._tile_sums(rows).sum(axis=0) / 2]
         # Over all ordered pairs the scores sum to ‖Σx‖² and their squares to ‖XᵀX‖².
-        x = self.vectors[rows]
+        x = self.vectors[rows].astype(self._precision, copy=False)
         x *= (self._squares[rows, None] ** -0.5).astype(x.dtype)
         total, gram = (np.ones(len(x), x.dtype) @ x).astype(float), x.T @ x
         ordered = np.array([total @ total, dots(gram, gram).sum()])
         return np.r_[count, (ordered - len(rows)) / 2 - [own.sum(), own @ own]]
+
+    @cached_property
+    def _precision(self) -> np.dtype:
+        """float32 would lose the variance of scores that all lie near 1."""
+        usable = np.flatnonzero(~self.failed)
+        centre = self.metric.prepare(self.vectors[usable[:: len(usable) // 256 + 1]]).mean(axis=0)
+        return np.dtype(float) if centre @ centre > 0.5 else self.vectors.dtype
 
     def _cosine_sums(self, rows: np.ndarray) -> np.ndarray:
         rows = self.enrolled(rows)
@@ -220,15 +224,13 @@ class Embedded(Comparisons):
     def _search(
         self, probes: np.ndarray, vectors: np.ndarray, gallery: np.ndarray, owners: np.ndarray, depth: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The nearest in float32, and one extra in case it is the probe's own, are rescored exactly."""
+        """Finds one more than asked, in case it is the probe's own."""
         best, whose = np.full((len(probes), depth + 1), -np.inf), np.full(len(probes), -1)
         usable = ~self.failed[probes]
         if len(gallery) and usable.any():
             k = min(depth + 1, len(gallery))
-            found = nearest(self.metric, self._prepared(probes[usable]), vectors, gallery, k).ravel()
-            probe = np.repeat(probes[usable], k)
-            score = self._exact(probe, vectors, gallery[found], owners[found] != self.subject[probe])
-            best[usable, :k] = np.nan_to_num(score, nan=-np.inf).reshape(-1, k)
-            whose[usable] = owners[found.reshape(-1, k)[np.arange(usable.sum()), best[usable].argmax(axis=1)]]
+            found, score = best_entries(self.metric, self.vectors[probes[usable]], vectors, gallery, k)
+            best[usable, :k] = np.where(owners[found] == self.subject[probes[usable], None], -np.inf, score)
+            whose[usable] = owners[found[np.arange(len(found)), best[usable].argmax(axis=1)]]
         best[~usable] = np.nan
         return -np.sort(-best)[:, :depth], whose

@@ -97,8 +97,8 @@ class Listed(Comparisons):
     def edges(self) -> np.ndarray:
         score = self.pairs.scored().score
         lowest, span = score.min(), np.ptp(score)
-        if span == 0:
-            return lowest + np.array([-0.5, 0.5])
+        if span <= 1e-9 * abs(lowest):  # equal, but for rounding
+            return lowest + max(1, 1e-6 * abs(lowest)) * np.array([-0.5, 0.5])
         # Whole or rounded scores get a bin each; finer bins would draw a comb.
         are_many = len(np.unique(score[:100_000])) > BINS
         steps = BINS if are_many else round(min(span / np.diff(np.unique(score)).min(), BINS))

@@ -8,7 +8,10 @@ from collections.abc import Callable
 import numkong
 import numpy as np
 
+from matchgap.errors import InputError
+
 EPSILON = float(np.finfo(np.float32).eps)
+FARTHEST = 1000  # beyond it, one embedding would leave the others few of float32's digits
 
 
 def dots(x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -31,7 +34,14 @@ def by_pairs(score: Callable, x: np.ndarray, i: np.ndarray, y: np.ndarray, j: np
     )
 
 
-class Cosine:
+class Base:
+    @staticmethod
+    def transform(x: np.ndarray) -> np.ndarray:
+        """Applied to the embeddings first. A new metric overrides this alone: centring each row gives correlation."""
+        return x
+
+
+class Cosine(Base):
     sign, scale = 1, (-1, 1)
 
     def __init__(self, vectors: np.ndarray, rows: np.ndarray) -> None:
@@ -55,7 +65,7 @@ class Cosine:
         return dots(x, y) / np.sqrt(dots(x, x) * dots(y, y))
 
 
-class Euclidean:
+class Euclidean(Base):
     """Scores are negated distances."""
 
     sign, scale = -1, (0, float("inf"))
@@ -64,7 +74,14 @@ class Euclidean:
         # Centred and scaled into the unit ball, |x|² + |y|² − 2x·y loses the fewest digits.
         chunks = np.array_split(rows, len(rows) // 4096 + 1)
         self.centre = np.sum([vectors[chunk].sum(axis=0, dtype=float) for chunk in chunks], axis=0) / len(rows)
-        self.radius = max(float(np.linalg.norm(vectors[chunk] - self.centre, axis=1).max()) for chunk in chunks) or 1.0
+        reach = np.concatenate([np.linalg.norm(vectors[chunk] - self.centre, axis=1) for chunk in chunks])
+        self.radius = float(reach.max()) or 1.0
+        some = vectors[rows[:: len(rows) // 1000 + 1]].astype(float)
+        gaps = np.linalg.norm(some - np.median(some, axis=0), axis=1)
+        if np.count_nonzero(gaps) > 10 and self.radius > FARTHEST * np.median(gaps[gaps > 0]):
+            raise InputError(
+                f"An embedding lies over {FARTHEST} times as far out as most. If it is a failure, make it NaN."
+            )
         self.limits = (-2 * self.radius, 0.0)
         # The square root magnifies the error in the squared distance most at zero.
         self.margin = self.radius * float(np.sqrt(2 * (vectors.shape[1] + 8) * EPSILON))
@@ -88,6 +105,6 @@ class Euclidean:
         return -np.linalg.norm(x.astype(float) - y, axis=1)
 
 
-# To add a metric, subclass the nearer of the two and list it here.
+# To add a metric, subclass one of the two with its own `transform`, and list it here.
 Metric = Cosine | Euclidean
 METRICS: dict[str, type[Metric]] = {"cosine": Cosine, "euclidean": Euclidean}

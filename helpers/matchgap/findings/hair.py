@@ -15,9 +15,9 @@ def pair_types(table: pd.DataFrame) -> str:
     """Whether mixed impostor pairs are clearly less alike than both other kinds, as the paper found."""
     others = table[(table.scores == "impostor") & (table.pair_type != "one of each")]
     clear = ((others.more_alike_than_mixed > 0) & (others.p < alpha())).groupby(others.trait, sort=False).all()
-    claims = {"clearly": clear.index[clear], "not clearly": clear.index[~clear]}
-    parts = [f"{how} the least alike for {listed(traits)}" for how, traits in claims.items() if len(traits)]
-    return f"Mixed impostor pairs are {', and '.join(parts)}."
+    claims = {"Yes": clear.index[clear], "Not clearly": clear.index[~clear]}
+    parts = [f"{answer} for {listed(traits)}." for answer, traits in claims.items() if len(traits)]
+    return f"Are mixed impostor pairs the least alike? {' '.join(parts)}"
 
 
 def _change(row: Any) -> str:
@@ -40,7 +40,8 @@ def _name(row: Any, table: pd.DataFrame) -> str:
 
 
 def balancing(table: pd.DataFrame) -> str:
-    start = f"The groups are made alike in {table.balanced_on.iloc[0]}. "
+    kept = counted(table.images.min(), "image")
+    start = f"The groups are made alike in {table.balanced_on.iloc[0]}, which leaves the smallest with {kept}. "
     if len(table) > MOST_NAMED:
         changes = pd.Series([_change(row) for row in table.itertuples()], table.scores)
         return start + " ".join(

@@ -60,7 +60,11 @@ def adjustment(table: pd.DataFrame) -> str:
         (False, False): "Neither gap is clearly different from zero.",
     }[clear_before, clear_after]
     which = " (the clearest comparison)" if len(raw) > 1 else ""
-    return (
-        f"On the {counted(before.pairs, 'pair')} with a quality score, FNMR of {higher} minus {lower}{which} is "
-        f"{gap}, and {interval(after.difference, after, points)} at equal quality. {outcome}"
-    )
+    left = interval(after.difference, after, points)
+    text = f"FNMR of {higher} minus {lower}{which} is {gap}, and {left} at equal quality. {outcome}"
+    if before.unscored:
+        text += f" This leaves out {counted(before.unscored, 'pair')} without a quality score."
+    largest = adjusted.loc[adjusted.difference.abs().idxmax()]
+    if largest.p_holm < alpha() and largest.name != after.name:
+        text += " At equal quality the largest gap is that of {} minus {}: {}.".format(*higher_first(largest))
+    return text

@@ -14,7 +14,7 @@ MEANINGS = {
     "FMR": "impostor pairs are wrongly accepted (FMR)",
     "FPIR": "a search for a stranger finds someone (FPIR)",
     "FNIR": "a search misses the right subject (FNIR)",
-    "closed set": "the right subject is not ranked first",
+    "closed set": "the right subject misses first place",
 }
 COUNTED = {
     "differs": ("differs", "differ"),

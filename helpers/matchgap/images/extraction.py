@@ -14,7 +14,7 @@ from tqdm import tqdm
 from matchgap.downloads import Download
 from matchgap.errors import Unusable
 from matchgap.images.store import Outcome, Store
-from matchgap.parallel import look_ahead, parallel_map, processes
+from matchgap.parallel import look_ahead, parallel_map, processes, result_of
 from matchgap.progress import progress
 from matchgap.storage import file_checksum, key_of
 
@@ -125,7 +125,7 @@ class Images:
             for job in suspects:
                 bar.update()
                 try:
-                    self.store.add(pool.submit(work, [job]).result())
+                    self.store.add(result_of(pool.submit(work, [job])))
                 except BrokenExecutor as error:
                     if any(
                         signal in str(error) for signal in ("SIGKILL", "SIGILL", "SIGTERM")

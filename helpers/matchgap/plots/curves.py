@@ -44,7 +44,9 @@ def distributions(
     return figure
 
 
-def curves(table: pd.DataFrame, colours: Colours, x: tuple[str, str, str], y: tuple[str, str, str]) -> Figure:
+def curves(
+    table: pd.DataFrame, colours: Colours, x: tuple[str, str, str], y: tuple[str, str, str], level: float | None = None
+) -> Figure:
     """One line per group, with its interval if the table has one.
 
     An axis is (column, label, scale); the scales are "linear", "log", "percent" and "rate".
@@ -63,6 +65,8 @@ def curves(table: pd.DataFrame, colours: Colours, x: tuple[str, str, str], y: tu
             ax.update_datalim(line[[x[0], y[0]]].dropna().to_numpy(float))
             if "low" in line:
                 ax.vlines(line[x[0]], line.low, line.high, alpha=0.45, linewidth=0.9, **style)
+        if level:
+            ax.axhline(level, color="0.2", linestyle=":", linewidth=1)
         same_matcher = table[table.matcher == part.matcher.iloc[0]] if "matcher" in table else table
         for axis, (column, label, scale) in {"x": x, "y": y}.items():
             ax.set(**{f"{axis}label": label})
@@ -80,7 +84,7 @@ def curves(table: pd.DataFrame, colours: Colours, x: tuple[str, str, str], y: tu
         share_by_matcher(panels, "y")
     elif y[2] != "linear":
         share_limits([ax for ax, _ in panels], "y")
-    legend(figure, colours)
+    legend(figure, colours, **({f"{level:.0%}": ":"} if level else {}))
     return figure
 
 
@@ -94,8 +98,8 @@ def random_subsets(table: pd.DataFrame, colours: Colours) -> Figure:
     for ax, part in panels:
         for kind, gaps in part.groupby("scores"):
             ax.hist(gaps.random, 30, color=colours[kind], alpha=0.45, histtype="stepfilled", linewidth=0)
-            ax.axvline(gaps.dprime.iloc[0], color=colours[kind], linewidth=1.8)
+            ax.axvline(gaps.dprime.iloc[0], color=colours[kind], linewidth=3 if kind == "genuine" else 1.5)
         ax.set(xlabel=f"d′ gap, {part.group_a.iloc[0]} − {part.group_b.iloc[0]}", ylabel="random subsets")
     share_limits([ax for ax, _ in panels], "x")
-    legend(figure, colours, **{"the balanced subset": "-"})
+    legend(figure, colours)
     return figure

@@ -36,7 +36,7 @@ def intervals(
         table = table.assign(
             **{column: 100 * table[column] for column in table.columns.intersection([value, "low", "high", "planted"])}
         )
-    named = [column for column in rows if table[column].nunique() > 1] or [rows[-1]]
+    named = [column for column in rows if table[column].nunique() > 1 or column == rows[-1]]
     crowded = hue == "group" and table.group.nunique() > len(GROUP_COLOURS)  # too many to tell by colour
     named = [*(column for column in named if table[column].nunique() > 1), "group"] if crowded else named
     table = table.assign(row=table[named].astype(str).agg("\n".join, axis=1))
@@ -51,6 +51,18 @@ def intervals(
             ax.hlines(y, dots.low, dots.high, color=colour, linewidth=1.4)
             if "planted" in dots:
                 ax.plot(dots.planted, y, "k|", markersize=11, markeredgewidth=1.5)
+            for at in y[dots[value].isna()]:
+                box = {"color": "white", "pad": 0}
+                ax.text(
+                    0.02,
+                    at,
+                    "no estimate",
+                    color=colour,
+                    size=7,
+                    va="center",
+                    transform=ax.get_yaxis_transform(),
+                    bbox=box,
+                )
             ax.plot(dots[value], y, "o", color=colour, markersize=4.5)
         ax.set_yticks(range(len(names)), names)
         ax.tick_params(axis="y", length=0, labelleft=ax.get_subplotspec().is_first_col())  # type: ignore
@@ -66,7 +78,7 @@ def intervals(
     if value != "rate":
         share_limits([ax for ax, _ in panels], "x")
     if not crowded:
-        legend(figure, colours)
+        legend(figure, colours, **({"the planted gap": "|"} if "planted" in table else {}))
     return figure
 
 

@@ -29,7 +29,7 @@ def quality_scatter(table: pd.DataFrame, colours: Colours) -> Figure:
         tint = [colours[group] for group in dots.group]
         ax.scatter(dots.quality, dots.score, c=tint, s=9, alpha=0.7, linewidth=0, rasterized=True)
         ax.axhline(part.threshold.iloc[0], color="0.3", linestyle="--", linewidth=1)
-        ax.set(xlabel="quality of the pair's poorer sample", ylabel="genuine score")
+        ax.set(xlabel="quality of the pair's poorer sample", ylabel=f"genuine {part.unit.iloc[0]}")
     share_limits([ax for ax, _ in panels], "x")
     share_by_matcher(panels, "y")
     legend(figure, colours, threshold="--")
@@ -37,7 +37,7 @@ def quality_scatter(table: pd.DataFrame, colours: Colours) -> Figure:
 
 
 def average_masks(table: pd.DataFrame, colours: Colours) -> Figure:
-    figure, panels = facets(table, ["dataset", "label"], height=2.1 if len(table) < 4 else 2.5)
+    figure, panels = facets(table, ["dataset", "label"], height=2.4)
     for ax, part in panels:
         row = part.iloc[0]
         image = ax.imshow(row.average, cmap="Greys", vmin=0, vmax=1, interpolation="none")

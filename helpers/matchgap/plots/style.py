@@ -109,6 +109,9 @@ def rate_axis(ax: Axes, axis: str, table: pd.DataFrame, column: str) -> None:
     getattr(ax, f"set_{axis}ticks")(ticks, labels)
     getattr(ax, f"{axis}axis").set_minor_locator(mpl.ticker.NullLocator())
     ax.set(**{f"{axis}lim": (bottom, top)})
+    if bottom < 0:
+        label = getattr(ax, f"get_{axis}label")()
+        ax.set(**{f"{axis}label": label + ("\n" if axis == "y" else " ") + "(log scale, with 0 added)"})
 
 
 def _rate_label(rate: float, smallest: float) -> str:
@@ -124,7 +127,11 @@ def _rate_label(rate: float, smallest: float) -> str:
 
 def legend(figure: Figure, colours: Colours, **line_styles: str) -> None:
     handles = [Line2D([], [], color=colour, linewidth=3) for colour in colours.values()]
-    handles += [Line2D([], [], color="0.3", linestyle=style) for style in line_styles.values()]  # type: ignore
+    marks = [
+        {"marker": "|", "linestyle": "", "markersize": 10} if x == "|" else {"linestyle": x}
+        for x in line_styles.values()
+    ]
+    handles += [Line2D([], [], color="0.2", **mark) for mark in marks]  # type: ignore
     labels = [*colours, *line_styles]
     room = 13 * figure.get_figwidth()  # in characters, of which a handle takes about seven
     in_one_row = sum(len(label) + 7 for label in labels) <= room
@@ -134,7 +141,7 @@ def legend(figure: Figure, colours: Colours, **line_styles: str) -> None:
 
 def render(figure: Figure, title: str, source: str) -> dict[str, bytes]:
     """PNG and PDF, with the title and source on the figure, and the same bytes every time."""
-    lines = fill(title, int(figure.get_figwidth() * 10))
+    lines = fill(title.replace("Fig. ", "Fig.\N{NO-BREAK SPACE}"), int(figure.get_figwidth() * 10))
     source = fill(source, int(figure.get_figwidth() * 13.5))
     heading = figure.suptitle(
         lines + "\n" * len(source.splitlines()), x=0.01, ha="left", fontsize=11, fontweight="bold"

@@ -19,8 +19,9 @@ BUILT_IN = {DEFAULT_STUDY: simulation.papers, "open": open_data.study}
 
 
 class Study:
-    def __init__(self, name: str | Path, cache: Path, quick: bool = False, show_samples: bool = False) -> None:
+    def __init__(self, name: str | Path, cache: str | Path, quick: bool = False, show_samples: bool = False) -> None:
         """`name` is a study file or a built-in study, whose tables are written into `cache`."""
+        cache = Path(cache)
         self.path = BUILT_IN[str(name)](cache, quick) if name in BUILT_IN else Path(name)
         if not self.path.is_file():
             hint = (
