@@ -6,6 +6,7 @@ import pytest
 
 from made_up import STUDY, world, write_study
 from matchgap import InputError, cli, readers
+from matchgap.readers.cells import as_numbers
 from matchgap.study import Study
 
 CLEAN = "sample,subject,group,quality,bald\n007,NA,female,1.5,true\n7,1,male,2,false\nx,1,female,,\n"
@@ -56,6 +57,16 @@ def test_names_that_look_like_comments_or_quotes_are_names(tmp_path):
     (tmp_path / "samples.csv").write_text("sample,subject\n#1,'t Hart\n2,'A'\n3,x #4\n")
     table = readers.read_samples(tmp_path / "samples.csv", [])
     assert table.to_numpy().tolist() == [["#1", "'t Hart"], ["2", "'A'"], ["3", "x #4"]]
+
+
+def test_numbers_as_people_write_them():
+    assert as_numbers(pd.Series(["+1", "1.", ".5", "1E3", "\N{MINUS SIGN}2"], dtype="str")).tolist() == [
+        1,
+        1,
+        0.5,
+        1000,
+        -2,
+    ]
 
 
 def test_scores_keep_every_digit(tmp_path):

@@ -179,10 +179,10 @@ class Embedded(Comparisons):
         count = len(rows) * (len(rows) - 1) // 2 - len(own)
         if not isinstance(self.metric, Cosine):
             return np.r_[count, self._tile_sums(rows).sum(axis=0) / 2]
-        # Over all ordered pairs the scores sum to ‖Σx‖² and their squares to ‖XᵀX‖².
+        # Over all ordered pairs the scores sum to ‖Σx‖² and their squares to ‖XᵀX‖² = ‖XXᵀ‖², whichever is smaller.
         x = self.vectors[rows].astype(self._precision, copy=False)
         x *= (self._squares[rows, None] ** -0.5).astype(x.dtype)
-        total, gram = (np.ones(len(x), x.dtype) @ x).astype(float), x.T @ x
+        total, gram = (np.ones(len(x), x.dtype) @ x).astype(float), x.T @ x if len(x) > x.shape[1] else x @ x.T
         ordered = np.array([total @ total, dots(gram, gram).sum()])
         return np.r_[count, (ordered - len(rows)) / 2 - [own.sum(), own @ own]]
 

@@ -41,7 +41,7 @@ def _name(row: Any, table: pd.DataFrame) -> str:
 
 def balancing(table: pd.DataFrame) -> str:
     kept = counted(table.images.min(), "image")
-    start = f"The groups are made alike in {table.balanced_on.iloc[0]}, which leaves the smallest with {kept}. "
+    start = f"The groups are made alike in {table.balanced_on.iloc[0]}, which leaves {kept} in the smallest. "
     if len(table) > MOST_NAMED:
         changes = pd.Series([_change(row) for row in table.itertuples()], table.scores)
         return start + " ".join(

@@ -8,17 +8,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from joblib import cpu_count
 from tqdm import tqdm
 
 from matchgap.downloads import Download
-from matchgap.errors import Unusable
+from matchgap.errors import InputError, Unusable
 from matchgap.images.store import Outcome, Store
-from matchgap.parallel import look_ahead, parallel_map, processes, result_of
+from matchgap.parallel import cores, look_ahead, parallel_map, processes, result_of
 from matchgap.progress import progress
 from matchgap.storage import file_checksum, key_of
 
 BATCH = 4
+NOT_THE_IMAGES_DOING = "SIGKILL", "SIGILL", "SIGTERM"
 GPU_WORKERS = 4  # each holds its own copy of the network on the card
 
 
@@ -102,7 +102,7 @@ class Images:
         needed = {key: by_key[key] for key in {key for job in jobs for key in job.keys}}
         work = partial(_work, self.reader.ready(), {key: step.ready() for key, step in needed.items()})
         workers = -(-len(jobs) // BATCH)
-        if min(workers, cpu_count()) > GPU_WORKERS and any(step.gpu for step in needed.values()):
+        if min(workers, cores()) > GPU_WORKERS and any(step.gpu for step in needed.values()):
             with processes(1) as pool:
                 workers = GPU_WORKERS if pool.submit(_has_gpu).result() else workers
         with progress(self.name, len(jobs), "images") as bar:
@@ -127,9 +127,7 @@ class Images:
                 try:
                     self.store.add(result_of(pool.submit(work, [job])))
                 except BrokenExecutor as error:
-                    if any(
-                        signal in str(error) for signal in ("SIGKILL", "SIGILL", "SIGTERM")
-                    ):  # not the image's doing
+                    if any(signal in str(error) for signal in NOT_THE_IMAGES_DOING):
                         raise OSError(f"A worker was stopped at {job.path}, perhaps for lack of memory.") from None
                     self.store.add((key, job.checksum, "crashed the software") for key in job.keys)
                     return
@@ -143,9 +141,10 @@ class Images:
         """A row per image, filled with `fill` where the step failed."""
         outcomes = self.outcomes(step)
         usable = np.array([isinstance(outcome, bytes) for outcome in outcomes])
-        values: np.ndarray = np.frombuffer(
-            b"".join(outcome for outcome in outcomes if isinstance(outcome, bytes)), dtype
-        )
+        results = [outcome for outcome in outcomes if isinstance(outcome, bytes)]
+        if len(set(map(len, results))) > 1:
+            raise InputError(f"{self.name}: A model's output changes in length with the image, so it is no embedding.")
+        values: np.ndarray = np.frombuffer(b"".join(results), dtype)
         matrix = np.full((len(usable), len(values) // usable.sum() if usable.any() else 1), fill, dtype)
         matrix[usable] = values.reshape(-1, matrix.shape[1])
         return matrix

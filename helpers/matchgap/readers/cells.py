@@ -20,7 +20,7 @@ def refuse(text: pd.Series, bad: pd.Series, expected: str) -> None:
 
 
 def as_numbers(text: pd.Series) -> pd.Series:
-    given = text.mask(text.str.lower().isin(MISSING))
+    given = text.mask(text.str.lower().isin(MISSING)).str.replace("\N{MINUS SIGN}", "-")
     commas = given.str.contains(",", regex=False)
     if commas.any():
         refuse(
