@@ -1,7 +1,6 @@
 """`matchgap check`: read a study's files, and say what is in them and what the notebooks will make of it."""
 
 from collections.abc import Callable
-from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import cast
 
@@ -21,7 +20,7 @@ from matchgap.study.matcher import Matcher
 
 def check(name: str) -> str:
     with TemporaryDirectory() as cache:
-        study = Study(name, Path(cache))
+        study = Study(name, cache)
         study.check()
         lines = [line for data in study.datasets for line in _describe(data, study.searchers)]
         lines += [f"{title}: {outlook}" for title, outlook in _outlooks(study).items()]
@@ -71,12 +70,12 @@ def _why_no_search(m: Matcher) -> str:
 
 
 def _outlooks(study: Study) -> dict[str, str]:
-    def outlook(items: list, why_not: Callable, none: str = "There are only candidate lists.") -> str:
+    def outlook(items: list, why_not: Callable) -> str:
         reasons = {item: why_not(item) for item in items}
         able = [str(item) for item, reason in reasons.items() if not reason]
         if able:
             return "yes" if len(able) == len(items) else f"yes, for {'; '.join(able)}"
-        return f"nothing to say. {next(iter(reasons.values()), none)}"
+        return f"nothing to say. {next(iter(reasons.values()), 'There are only candidate lists.')}"
 
     def one_group(m: Matcher) -> str:
         return "There is only one group." * (len(m.groups.cells) < 2)

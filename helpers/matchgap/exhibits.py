@@ -6,25 +6,23 @@ import pandas as pd
 from matchgap.comparisons import Comparisons
 from matchgap.errors import NotApplicable
 from matchgap.groups import Groups
-from matchgap.hair_pairing import match_hair
+from matchgap.hair_pairing import MIN_IOU, match_hair
+from matchgap.hairstyle import EXAMPLE_RATIOS
 from matchgap.masks import Masks
 
 COLUMNS = ["line", "row", "caption"]
 ACROSS = 6
-RATIOS = 0.1, 0.3, 0.6
 
 
-def _of_different_subjects(samples: pd.DataFrame, rows: np.ndarray, count: int) -> pd.Index:
-    return samples.iloc[rows].drop_duplicates("subject").index[:count]
+def _of_different_subjects(samples: pd.DataFrame, rows: np.ndarray) -> pd.Index:
+    return samples.iloc[rows].drop_duplicates("subject").index[:ACROSS]
 
 
 def by_group(samples: pd.DataFrame, groups: Groups, usable: np.ndarray, seed: int) -> pd.DataFrame:
     """Godbole et al., Fig. 1: random subjects of each group."""
     rng = np.random.default_rng(seed)
     shuffled = {name: rng.permutation(rows[usable[rows]]) for name, rows in groups.cells.items()}
-    lines = [
-        (name, row, "") for name, rows in shuffled.items() for row in _of_different_subjects(samples, rows, ACROSS)
-    ]
+    lines = [(name, row, "") for name, rows in shuffled.items() for row in _of_different_subjects(samples, rows)]
     return pd.DataFrame(lines, columns=COLUMNS)
 
 
@@ -47,8 +45,8 @@ def by_hair_ratio(samples: pd.DataFrame, masks: Masks) -> pd.DataFrame:
     ratios, known = masks.ratios, np.isfinite(masks.ratios).sum()
     lines = [
         (f"nearest to {target:.0%}", row, f"{ratios[row]:.0%} hair")
-        for target in RATIOS
-        for row in _of_different_subjects(samples, np.argsort(abs(ratios - target), kind="stable")[:known], ACROSS)
+        for target in EXAMPLE_RATIOS
+        for row in _of_different_subjects(samples, np.argsort(abs(ratios - target), kind="stable")[:known])
     ]
     return pd.DataFrame(lines, columns=COLUMNS)
 
@@ -56,7 +54,7 @@ def by_hair_ratio(samples: pd.DataFrame, masks: Masks) -> pd.DataFrame:
 def hair_pairs(samples: pd.DataFrame, masks: Masks, sides: dict[str, np.ndarray]) -> pd.DataFrame:
     """After Bhatta et al., Fig. 1: the pairs across two groups whose hair is most alike, alike enough or not."""
     (name_a, rows_a), (name_b, rows_b) = sides.items()
-    for min_iou in (0.8, 0.4):  # the stricter search is far quicker, and enough for a large set
+    for min_iou in (MIN_IOU, MIN_IOU / 2):  # the stricter search is far quicker, and enough for a large set
         pairs = match_hair(masks[rows_a], masks[rows_b], min_iou)
         pairs = pairs.assign(a=rows_a[pairs.a], b=rows_b[pairs.b])
         for side in "ab":

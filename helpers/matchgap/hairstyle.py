@@ -13,6 +13,7 @@ from matchgap.masks import Masks
 from matchgap.tally import Tally
 
 TAILS = 0.25, 0.50
+EXAMPLE_RATIOS = 0.1, 0.3, 0.6  # the rows of Fig. 6
 TRAITS = {"bald": "baldness", "facial_hair": "facial hair", "hair_ratio": "hair ratio"}
 SIDES = {
     "bald": ("not bald", "bald"),
@@ -61,7 +62,7 @@ def average_masks(masks: Masks, rows_by_label: dict[str, np.ndarray]) -> pd.Data
 
 def masks_by_ratio(masks: Masks) -> pd.DataFrame:
     ratios = masks.ratios
-    near = {f"hair ≈ {ratio:.0%}": np.flatnonzero(abs(ratios - ratio) < 0.025) for ratio in (0.1, 0.3, 0.6)}
+    near = {f"hair ≈ {ratio:.0%}": np.flatnonzero(abs(ratios - ratio) < 0.025) for ratio in EXAMPLE_RATIOS}
     return average_masks(masks, near)
 
 

@@ -3,7 +3,6 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
 from typing import TypeVar
 
 import pandas as pd
@@ -30,7 +29,7 @@ class Run(Page):
     def __init__(self, number: str, study: str, out: str, cache: str, quick: bool, show_samples: bool = False) -> None:
         super().__init__(number, out, quick)
         warnings.filterwarnings("ignore", "One embedding is under|An FMR of")  # the notebooks say so themselves
-        self.study = Study(study, Path(cache), quick, show_samples)
+        self.study = Study(study, cache, quick, show_samples)
         level.set_alpha(self.study.settings.alpha)
         self.level, self.settings = level.confidence(), self.study.settings
         self.datasets, self.matchers, self.searchers = self.study.datasets, self.study.matchers, self.study.searchers
@@ -65,8 +64,7 @@ class Run(Page):
         """Under the simulation's results, say what the committed table `name` of the open study found."""
         if self.study.is_simulation and (path := OPEN_TABLES / f"{name}.csv").exists():
             self.note("For comparison, on real data (the open study, in figures/open):")
-            table = pd.read_csv(path)
-            self.say(finding, table.query("subset == 'all'") if name == "dprime_gaps" else table)
+            self.say(finding, pd.read_csv(path))
 
     def parts(self, table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
         """Data sets of one family are shown together."""

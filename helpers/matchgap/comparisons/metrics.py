@@ -96,7 +96,8 @@ class Euclidean(Base):
         return np.sqrt(squared.clip(min=0, out=squared), out=squared) * np.float32(-self.radius)
 
     def paired(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return -self.radius * np.sqrt(dots(x - y, x - y))
+        apart = x - y
+        return -self.radius * np.sqrt(dots(apart, apart))
 
     def squared_distance(self, score: np.ndarray) -> np.ndarray:
         return (score / self.radius) ** 2

@@ -11,7 +11,7 @@ ENOUGH_FALSE_MATCHES = 100
 
 def dprime_gaps(table: pd.DataFrame) -> str:
     sentences = []
-    for kind, gaps in table.dropna(subset="low").groupby("scores"):
+    for kind, gaps in table.query("subset == 'all'").dropna(subset="low").groupby("scores"):
         clear = gaps[gaps.p_holm < alpha()]
         among = clear if len(clear) else gaps
         row = among.loc[among.dprime.abs().idxmax()]

@@ -35,7 +35,7 @@ def verdicts(table: pd.DataFrame) -> str:
     return "\n".join(_verdict(MEANINGS[str(metric)], tests) for metric, tests in table.groupby("metric", sort=False))
 
 
-def _higher_first(row: Any) -> tuple[str, str, str]:
+def _rates_and_ratio(row: Any) -> tuple[str, str, str]:
     """The group with the higher rate, the other, and their rates and ratio."""
     sides, times = (
         [(row.group_a, row.rate_a), (row.group_b, row.rate_b)],
@@ -58,11 +58,11 @@ def _verdict(error: str, tests: pd.DataFrame) -> str:
         return f"There is no data to compare how often {error}."
     differing = tests[tests.verdict == "differs"].sort_values("p", kind="stable")
     named = [
-        "more often for {} than for {}: {}".format(*_higher_first(row))
+        "more often for {} than for {}: {}".format(*_rates_and_ratio(row))
         for row in differing.head(MOST_NAMED).itertuples()
     ]
     if len(tests) == 1:
-        higher, lower, numbers = _higher_first(tests.iloc[0])
+        higher, lower, numbers = _rates_and_ratio(tests.iloc[0])
         if tests.verdict.iloc[0] == "within the margin":
             return f"{opening} about as often for {higher} as for {lower}, within the margin: {numbers}."
         unclear = f"There is too little data to tell whether {error} more often for {higher} or for {lower}: {numbers}."

@@ -9,7 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-SKIN_OR_HAIR, MOUTH_OR_LIPS = [1, 17], [11, 12, 13]  # BiSeNet's classes
+from matchgap.masks import HAIR
+
+SKIN_OR_HAIR, MOUTH_OR_LIPS = [1, HAIR], [11, 12, 13]  # BiSeNet's classes
 Y, X = np.mgrid[:112, :112]
 
 

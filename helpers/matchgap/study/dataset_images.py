@@ -1,6 +1,7 @@
 """A data set's images, and the steps that fill in whatever the user has not supplied."""
 
 import warnings
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -59,12 +60,14 @@ class DatasetImages(Images):
         }
         return Step(onnx, model=self.data.files[str(matcher.model)], **preprocessing)  # type: ignore[arg-type]
 
+    def run(self, steps: Sequence[Step]) -> None:
+        """Whichever step is asked for, all run together, so that each image is read once."""
+        super().run([*self.steps.values(), *steps])
+
     def numbers(self, step: str) -> np.ndarray:
-        self.run(list(self.steps.values()))  # all at once, so that each image is read once
         return self.matrix(self.steps[step])[:, 0].astype(float)
 
     def of_matcher(self, name: str) -> tuple[Step, list[Outcome]]:
-        self.run(list(self.steps.values()))
         outcomes = self.outcomes(step := self.steps[f"matcher {name}"])
         if all(isinstance(outcome, str) for outcome in outcomes):
             raise InputError(
@@ -79,7 +82,6 @@ class DatasetImages(Images):
     @cached_property
     def failures(self) -> pd.Series:
         """For each image, the first reason why a step could not use it."""
-        self.run(list(self.steps.values()))
         reasons = pd.Series(None, range(len(self.paths)), dtype="str")
         for step in self.steps.values():
             reasons = reasons.fillna(
