@@ -14,13 +14,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedGroupKFold, cross_val_predict
 
-from matchgap.errors import InputError, concerning, require_columns
+from matchgap.errors import InputError, concerning
 from matchgap.groups import Groups
 from matchgap.hairstyle import SIDES, prevalence
 from matchgap.images.hair_classifier import PARTS, WEIGHTS, Rules, decide, read_rules
 from matchgap.images.pipeline import hair_features
-from matchgap.readers import read_samples
 from matchgap.storage import write_atomically
+from matchgap.training.tables import read_image_table
 
 SEED, FOLDS = 0, 8
 STRENGTHS = 0.001, 0.003, 0.01, 0.03  # scikit-learn's C
@@ -107,12 +107,8 @@ def audit(table: pd.DataFrame, decisions: pd.DataFrame, by: Sequence[str] = ()) 
 
 def read_labels(path: Path, by: list[str]) -> pd.DataFrame:
     """Checks all it can before the slow parsing of the images."""
-    table = read_samples(path, by)
+    table = read_image_table(path, by)
     with concerning(path):
-        require_columns(table.columns, ["image"])
-        for column in "subject", "image":
-            if table[column].isna().any():
-                raise InputError(f"Data row {table[column].isna().argmax() + 1} has no {column}.")
         for row, image in enumerate(table["image"], 1):
             if not (path.parent / image).is_file():
                 raise InputError(f"Data row {row} names {path.parent / image}, which is not a file.")

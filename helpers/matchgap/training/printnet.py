@@ -11,12 +11,12 @@ from torch import Tensor
 from torch.nn import functional
 from tqdm import tqdm
 
-from matchgap.errors import InputError, Unusable, concerning, require_columns
+from matchgap.errors import InputError, Unusable, concerning
 from matchgap.images import prints
 from matchgap.images.models import PRINTNET
 from matchgap.images.printnet import PrintNet, inputs, load, save
-from matchgap.readers import read_samples
 from matchgap.training.generated_prints import Finger, impression, inked
+from matchgap.training.tables import read_image_table
 
 Print = tuple[np.ndarray, ...]  # a ridge map, a minutia list and the core, which is NaN where unknown
 
@@ -27,12 +27,8 @@ TEMPERATURE = 0.1
 
 def read_fingers(path: Path) -> list[list[Print]]:
     """The prints of each subject that has two or more usable ones."""
-    table = read_samples(path, [])
+    table = read_image_table(path, [])
     with concerning(path):
-        require_columns(table.columns, ["image"])
-        for column in "subject", "image":
-            if (blank := table[column].isna()).any():
-                raise InputError(f"Data row {blank.argmax() + 1} has no {column}.")
         subjects: dict[str, list[Print]] = defaultdict(list)
         skipped: Counter[str] = Counter()
         for subject, image in tqdm(table[["subject", "image"]].to_numpy(), "Reading", unit="print", disable=None):
