@@ -291,3 +291,13 @@ def test_subjects_that_are_numbered_within_each_group(folder):
     write_study(folder, samples=SAMPLES.assign(subject=SAMPLES.subject.str[1:].astype(int) // 2))
     found = counts(comparisons(folder, 'samples = "samples.csv"\nsubjects_within = "group"', 'embeddings = "net.npy"'))
     assert np.allclose(found, EXPECTED)
+
+
+def test_pointing_rows_at_other_files_of_a_folder_is_not_answered_from_the_cache(folder):
+    (folder / "features").mkdir()
+    for name, row in zip(SAMPLES["sample"], EMBEDDINGS, strict=True):
+        np.save(folder / "features" / f"{name}.npy", row)
+    for shift in (0, 1):
+        write_study(folder, samples=SAMPLES.assign(image=np.roll(SAMPLES["sample"], shift)))
+        found = counts(comparisons(folder, 'samples = "samples.csv"', 'embeddings = "features"'))
+        assert found == counts(mg.from_embeddings(SAMPLES, np.roll(EMBEDDINGS, shift, axis=0)))

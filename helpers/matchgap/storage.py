@@ -38,7 +38,7 @@ def key_of(*parts: object) -> str:
     """A short name that changes whenever any part does."""
     digest = hashlib.sha256()
     for part in parts:
-        digest.update(part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode())
+        digest.update(part.ravel().data if isinstance(part, np.ndarray) else repr(part).encode())
         digest.update(b"\0")
     return digest.hexdigest()[:20]
 

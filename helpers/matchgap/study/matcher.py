@@ -82,14 +82,12 @@ class Matcher:
             if not np.array_equal(data.order, np.arange(len(embeddings))):
                 embeddings = embeddings[data.order]
                 embeddings.flags.writeable = False  # spares a second copy
-            content: object = key_of(data.study.checksums[settings.embeddings], data.order)
         else:
             where, embeddings = self, data.images.matrix(data.images.of_matcher(self.name)[0])
-            content = key_of(embeddings)
         distractors = readers.read_array(data.files[settings.distractors]) if settings.distractors else None
         with concerning(where):
             c = from_embeddings(data.samples, embeddings, settings.metric, distractors)
-        key = key_of(content, c.subject, settings.metric, code_key(), np.__version__)
+        key = key_of(embeddings, c.subject, settings.metric, code_key(), np.__version__)
         c.cache = Cache(data.study.cache / "scans" / key)
         return c
 
