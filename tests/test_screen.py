@@ -15,6 +15,7 @@ from matchgap._plumbing.parallel import parallel_map
 from matchgap.comparisons import Context, Pairs, metrics
 from matchgap.comparisons.fast import scanner, screen, search, tiles
 from matchgap.comparisons.fast.cosine_sums import sums_by_sample
+from matchgap.comparisons.fast.integers import Bytes, Triples
 from matchgap.study.images.extraction import Images
 from matchgap.study.images.steps import Step
 
@@ -30,18 +31,37 @@ SHAPES = {
 
 
 WAYS = {
-    "no screen": (False, False),
-    "subspace": (True, False),
-    "bytes": (False, True),
-    "both": (True, True),
+    "bytes": (Bytes, False),
+    "bytes in a subspace": (Bytes, True),
+    "triples": (Triples, False),
+    "triples in a subspace": (Triples, True),
 }
 
 
 def forced_screen(way, x):
     """Whatever the processor and the embeddings suggest. The bounds must hold even if the subspace fits badly."""
-    has_axes, in_bytes = WAYS[way]
-    axes = np.linalg.svd(x, full_matrices=False).Vh[:20].T
-    return screen.Screen(axes if has_axes else None, in_bytes)
+    if way is None:
+        return None
+    integers, has_axes = WAYS[way]
+    return screen.Screen(integers, np.linalg.svd(x, full_matrices=False).Vh[:20].T if has_axes else None)
+
+
+@given(st.integers(0, 999), st.integers(1, 8), st.sampled_from([1, 3, 700]), st.sampled_from([0, 50, 10**5, 10**7]))
+def test_triples_find_every_product_that_reaches_its_least(seed, count, dimensions, spread):
+    """With few dimensions, the products reach both ends of their fields."""
+    rng = np.random.default_rng(seed)
+    z = rng.standard_normal((30 + count, dimensions))
+    z /= np.linalg.norm(z, axis=1, keepdims=True)
+    a, b = np.split(np.rint(z * Triples.largest_scale(z, 1)), [30])
+    products, for_column = a @ b.T, rng.integers(0, spread + 1, count).astype(float)
+    lead_of_each = (products - for_column).T
+    for for_row in [*lead_of_each, *(lead_of_each + 2), rng.integers(-(10**6), 10**6, 30).astype(float)]:
+        found = np.zeros(products.shape, bool)
+        found[Triples(a).reaching(Triples(b), for_row, for_column)] = True
+        lead = products - for_column - for_row[:, None]
+        assert found[lead >= 0].all()
+        stays_in_its_field = (for_row[:, None] > 0) & (lead > -Triples.HALF + 2) & (for_row[:, None] < Triples.HALF - 2)
+        assert not found[stays_in_its_field & (lead < -1) & (for_column < Triples.HALF)].any()
 
 
 @given(st.sampled_from(list(SHAPES)), st.sampled_from(list(WAYS)), st.integers(0, 99))
@@ -50,7 +70,9 @@ def test_no_pair_within_the_limit_is_screened_out(shape, way, seed):
     a, b = (forced_screen(way, x).codes(half) for half in (x[::2], x[1::2]))
     squared = cdist(x[::2], x[1::2], "sqeuclidean")
     for limit in squared.T:  # each pair in turn lies exactly at its row's limit
-        assert screen.may_lie_within(a, b, limit)[squared <= limit[:, None]].all()
+        passing = np.zeros(squared.shape, bool)
+        passing[screen.may_lie_within(a, b, limit)] = True
+        assert passing[squared <= limit[:, None]].all()
 
 
 @pytest.mark.parametrize("quick_bytes", [False, True])
@@ -58,15 +80,28 @@ def test_no_pair_within_the_limit_is_screened_out(shape, way, seed):
 def test_the_screen_suits_the_rank_and_the_processor(monkeypatch, quick_bytes, rank, kept):
     monkeypatch.setattr(screen, "has_quick_bytes", lambda: quick_bytes)
     rng = np.random.default_rng(0)
-    x = rng.standard_normal((2048, rank)) @ np.linalg.qr(rng.standard_normal((256, rank))).Q.T
+    x = rng.standard_normal((4096, rank)) @ np.linalg.qr(rng.standard_normal((256, rank))).Q.T
     metric, rows = metrics.Cosine(x, None), np.arange(len(x))
     chosen = screen.choose_screen(metric, x, rows)
     assert chosen.axes is None if kept is None else chosen.axes.shape[1] in kept
-    assert chosen.in_bytes == (quick_bytes and rank > 128)
+    assert chosen.integers is (Bytes if quick_bytes else Triples)
 
     a, b = metric.prepare(x[:500]), metric.prepare(x[500:1000])
     limit = metric.squared_distance(np.quantile(a @ b.T, [0.9999]))
-    assert screen.may_lie_within(chosen.codes(a), chosen.codes(b), limit).mean() < 0.003
+    passing, _ = screen.may_lie_within(chosen.codes(a), chosen.codes(b), limit)
+    assert len(passing) < 0.003 * 500**2
+
+
+@given(st.sampled_from(list(SHAPES)), st.sampled_from(["cosine", "euclidean"]), st.sampled_from([2, 64, 512]))
+def test_quick_scores_lie_within_the_margin_of_exact_ones(shape, name, dimensions):
+    x = SHAPES[shape](np.random.default_rng(0).standard_normal((60, 512)))[:, :dimensions].astype(np.float32)
+    x = np.vstack([x, x * np.float32(1.0001)])  # distances near zero have the widest margin
+    x = x[x.any(axis=1)]
+    metric = metrics.METRICS[name](x, np.arange(len(x)))
+    i, j = np.indices((len(x), len(x))).reshape(2, -1)
+    prepared, exact = metric.prepare(x), metric.exact(x[i], x[j])
+    for quick in metric.tile(prepared, prepared.copy()).ravel(), metric.paired(prepared[i], prepared[j]):
+        assert np.all(abs(quick - exact) <= np.minimum(metric.margin(quick), metric.margin(exact)))
 
 
 @pytest.mark.parametrize("metric", ["cosine", "euclidean"])
@@ -85,7 +120,7 @@ def test_what_is_remembered_of_a_set_serves_its_parts(monkeypatch, metric):
     assert c.nth_highest_impostor(halves, 50) == pytest.approx(listed.nth_highest_impostor(halves, 50), rel=1e-12)
 
 
-@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("way", [None, *WAYS])
 @pytest.mark.parametrize("metric", ["cosine", "euclidean"])
 @pytest.mark.parametrize("shape", SHAPES)
 def test_screened_thresholds_counts_and_searches_equal_brute_force(monkeypatch, metric, shape, way):
@@ -122,9 +157,10 @@ def test_the_chosen_screen_changes_no_result_on_real_embeddings(monkeypatch, mat
         return c, mg.error_rates(c, "gender", fmr=1e-4), rivals
 
     monkeypatch.setattr(screen, "has_quick_bytes", lambda: quick_bytes)
+    monkeypatch.setattr(screen, "FEWEST_ROWS_PER_DIMENSION", 8)
     c, rates, rivals = results()
     assert c._scanner.screen.axes is not None
-    monkeypatch.setattr(scanner, "choose_screen", lambda *_: screen.Screen())
+    monkeypatch.setattr(scanner, "choose_screen", lambda *_: None)
     _, plain_rates, plain_rivals = results()
     assert rates.equals(plain_rates)
     assert np.array_equal(rivals, plain_rivals, equal_nan=True)
@@ -133,9 +169,16 @@ def test_the_chosen_screen_changes_no_result_on_real_embeddings(monkeypatch, mat
 def test_sums_in_float32_keep_the_variance_of_scores_with_a_large_mean():
     x = (np.random.default_rng(0).standard_normal((5000, 300)) + 4).astype(np.float32)
     scores = 1 - cdist(x[:50], x, "cosine")
-    total, squares = sums_by_sample(x, np.arange(5000))[:50].T / 5000
+    total, squares = sums_by_sample(x, np.linalg.norm(x.astype(float), axis=1), np.arange(5000))[:50].T / 5000
     assert total == pytest.approx(scores.mean(axis=1), abs=1e-6)
     assert squares - total**2 == pytest.approx(scores.var(axis=1), rel=1e-3)
+
+
+@pytest.mark.parametrize("name", ["cosine", "euclidean"])
+def test_a_block_scores_the_same_against_itself_and_against_its_copy(name):
+    x = world(dimensions=64)[1][:37].astype(np.float32)
+    metric = metrics.METRICS[name](x, np.arange(len(x)))
+    assert np.array_equal(metric.tile(x, x), metric.tile(x, x.copy()))
 
 
 def test_a_cluster_on_loopback_gives_the_same_results(monkeypatch, tmp_path):
@@ -163,7 +206,8 @@ def test_a_cluster_on_loopback_gives_the_same_results(monkeypatch, tmp_path):
             assert list(parallel_map(abs, blocks, remote)) == [1, 2, 3]
         finally:
             remote.client.close()
-    assert all(pd.DataFrame(a).equals(pd.DataFrame(b)) for a, b in zip(here, there, strict=True))
+    for local, remote_result in zip(here, there, strict=True):
+        pd.testing.assert_frame_equal(pd.DataFrame(local), pd.DataFrame(remote_result), check_exact=True)
 
 
 def test_a_metric_is_added_by_its_transform_alone(monkeypatch):

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from functools import cache
 from itertools import islice
 from threading import current_thread
@@ -22,6 +22,11 @@ _thread_pools, cores = cache(ThreadpoolController), cache(cpu_count)
 THREAD_NAME = "matchgap"
 
 
+def on_one_core() -> AbstractContextManager:
+    """Keep the libraries' own threads idle. Once woken they spin for a while, which takes the cores from ours."""
+    return _thread_pools().limit(limits=1)
+
+
 def look_ahead(pool: Executor | None = None) -> int:
     """How many jobs are under way at once: enough to keep all cores busy, and few to wait in memory."""
     return 2 * (pool.threads if isinstance(pool, Cluster) else cores()) + 1
@@ -37,7 +42,7 @@ def parallel_map(
         return
     with ExitStack() as stack:
         if not pool:
-            stack.enter_context(_thread_pools().limit(limits=1))
+            stack.enter_context(on_one_core())
             pool = stack.enter_context(ThreadPoolExecutor(cores(), THREAD_NAME))
         bar = stack.enter_context(progress(name, len(jobs), "parts"))
         waiting = (pool.submit(work, job) for job in jobs)

@@ -80,5 +80,4 @@ def impostor_moments(c: Comparisons, rows: np.ndarray) -> Tally:
 
 def genuine_totals(c: Comparisons, rows: np.ndarray) -> np.ndarray:
     """`genuine_moments` summed over people, and quicker."""
-    score = c.genuine.within(rows).scored().score
-    return np.array([len(score), score.sum(), score @ score])
+    return c.genuine.within(rows).totals()

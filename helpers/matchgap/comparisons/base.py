@@ -183,9 +183,9 @@ class Comparisons(MatcherOutput, ABC):
         `weights` and the result have a row for every sample. Without weights, each impostor weighs 1.
         """
 
+    @abstractmethod
     def impostor_totals(self, rows: np.ndarray) -> np.ndarray:
         """The number of impostor pairs, the sum of their similarities and the sum of their squares."""
-        return self.impostor_sums(rows).sum(axis=0) / 2
 
     @property
     @abstractmethod

@@ -9,7 +9,7 @@ import pandas as pd
 from matchgap._plumbing.errors import InputError
 from matchgap._plumbing.parallel import in_chunks
 from matchgap.comparisons.base import Comparisons, Context, ImpostorCounts, PeoplePairs
-from matchgap.comparisons.fast.cosine_sums import sums_by_sample, sums_over_pairs
+from matchgap.comparisons.fast.cosine_sums import sums_by_sample, sums_over_pairs, unit_rows
 from matchgap.comparisons.fast.scanner import Scanner
 from matchgap.comparisons.fast.search import Search
 from matchgap.comparisons.metrics import Cosine, Metric, dots, exact_scores
@@ -17,14 +17,14 @@ from matchgap.comparisons.pairs import Pairs, pair_count, pairs_sharing, random_
 from matchgap.comparisons.roster import Roster
 
 
-def _squared_lengths(vectors: np.ndarray) -> np.ndarray:
+def _lengths_of(vectors: np.ndarray) -> np.ndarray:
     """With NaN for a vector that is zero or not finite."""
     squares = np.concatenate(in_chunks(lambda part: dots(vectors[part], vectors[part]), len(vectors), 8192))
     squares = np.where((squares > 0) & (squares < np.inf), squares, np.nan)
     absurd = (squares < 1e-24) | (squares > 1e24)
     if absurd.any():
         raise InputError(f"An embedding has the length {squares[absurd][0] ** 0.5:.1g}, which suggests a spoilt file.")
-    return squares
+    return np.sqrt(squares)
 
 
 class Embedded(Comparisons):
@@ -37,8 +37,8 @@ class Embedded(Comparisons):
         context: Context | None,
     ) -> None:
         super().__init__(roster, metric.sign, context)
-        self.vectors, self._squares = vectors, _squared_lengths(vectors)
-        self.failed = np.isnan(self._squares)
+        self.vectors, self._lengths = vectors, _lengths_of(vectors)
+        self.failed = np.isnan(self._lengths)
         if self.failed.all():
             raise InputError("Every embedding is zero or not finite.")
         self.can_probe = self.can_enrol = np.ones(len(vectors), bool)
@@ -46,7 +46,7 @@ class Embedded(Comparisons):
         self.metric = metric(vectors, usable)
         self._scanner = Scanner(vectors, usable, self.person, self.metric, self.context.cluster)
         self._distractors = distractors
-        self._usable_distractors = np.flatnonzero(~np.isnan(_squared_lengths(distractors)))
+        self._usable_distractors = np.flatnonzero(~np.isnan(_lengths_of(distractors)))
         self.distractor_count = len(self._usable_distractors)
 
     def _subset(self, roster: Roster, rows: np.ndarray) -> Comparisons:
@@ -61,7 +61,7 @@ class Embedded(Comparisons):
 
     @cached_property
     def twins(self) -> np.ndarray:
-        same_length = pd.Series(self._squares).duplicated(keep=False) & ~self.failed
+        same_length = pd.Series(self._lengths).duplicated(keep=False) & ~self.failed
         first_with: dict[bytes, int] = {}
         twins = []
         for row in np.flatnonzero(same_length).tolist():
@@ -137,25 +137,23 @@ class Embedded(Comparisons):
             return np.column_stack([partners, self._scanner.sums(rows, weight)])
         # Sum over everyone, then take away each sample's score of 1 with itself and those with its person's others.
         sums = np.zeros((size, 2))
-        sums[rows] = sums_by_sample(self.vectors, rows, weights) - weight[rows, None]
+        sums[rows] = sums_by_sample(self.vectors, self._lengths, rows, weights) - weight[rows, None]
         sums -= self.same_person.within(rows).sums_by_sample(weight)[:, 1:]
         return np.column_stack([partners, sums])
 
     def impostor_totals(self, rows: np.ndarray) -> np.ndarray:
-        if not isinstance(self.metric, Cosine):
-            return super().impostor_totals(rows)
         rows = self.enrolled(rows)
-        unit = self.vectors[rows].astype(self._precision, copy=False)
-        unit *= (self._squares[rows, None] ** -0.5).astype(unit.dtype)
-        own = self.same_person.within(rows).score
-        return np.r_[pair_count(len(rows)), sums_over_pairs(unit)] - [len(own), own.sum(), own @ own]
+        if not isinstance(self.metric, Cosine):
+            return np.r_[self._partners(rows, rows).sum() / 2, self._scanner.totals(rows)]
+        unit = unit_rows(self.vectors, self._lengths, rows, self._precision)
+        return np.r_[pair_count(len(rows)), sums_over_pairs(unit)] - self.same_person.within(rows).totals()
 
     @cached_property
-    def _precision(self) -> np.dtype:
+    def _precision(self) -> type:
         """float32 would lose the variance of scores that all lie near 1."""
         usable = np.flatnonzero(~self.failed)
         centre = self.metric.prepare(self.vectors[usable[:: len(usable) // 256 + 1]]).mean(axis=0)
-        return np.dtype(float) if centre @ centre > 0.5 else self.vectors.dtype
+        return np.float64 if centre @ centre > 0.5 else self.vectors.dtype.type
 
     def rivals(self, probes: np.ndarray, gallery: np.ndarray, depth: int) -> tuple[np.ndarray, np.ndarray]:
         gallery = self.enrolled(gallery)

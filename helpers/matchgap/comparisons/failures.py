@@ -148,10 +148,12 @@ class Design:
 
     @staticmethod
     def of(pairs: Pairs, subject: np.ndarray, is_probe: np.ndarray | None) -> "Design | None":
-        """None if the list, which has each pair once, follows no such design."""
+        """None if the list, which is as `each_once` orders it, follows no such design."""
         size = len(subject)
         lowest_partner = np.full(size + 1, size, pairs.a.dtype)
-        np.minimum.at(lowest_partner, pairs.a, pairs.b)
+        # Among a sample's pairs of either kind, the one with its lowest partner comes first.
+        may_be_first = np.append(True, (pairs.a[1:] != pairs.a[:-1]) | (pairs.b[1:] < pairs.b[:-1]))
+        np.minimum.at(lowest_partner, pairs.a[may_be_first], pairs.b[may_be_first])
         np.minimum.at(lowest_partner, pairs.b, pairs.a)
         # In such a design, the first sample of a block is either one's lowest partner or that partner's.
         block = np.minimum(lowest_partner, lowest_partner[lowest_partner])[:size]

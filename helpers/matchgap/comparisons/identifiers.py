@@ -48,8 +48,10 @@ def clean_identifiers(column: pd.Series, similar_names: SimilarNames = None) -> 
     names = plain_names(distinct.set_axis(first_rows).rename(column.name or "identifier"))
     rows_of_each = np.bincount(codes[codes >= 0], minlength=len(names))
 
-    _refuse_missing(names, rows_of_each)
-    _refuse_rounded(names, rows_of_each)
+    are_serial_numbers = distinct.dtype.kind in "iu" and len(names) == len(column)  # so nothing can have been merged
+    if not are_serial_numbers:
+        _refuse_missing(names, rows_of_each)
+        _refuse_rounded(names, rows_of_each)
     if column.name != "sample":
         names = _settle_spellings(names, rows_of_each, similar_names)
     return pd.Series(names.array.take(codes, allow_fill=True), column.index, name=column.name)
@@ -78,12 +80,16 @@ def plain_names(values: pd.Series, strict: bool = True) -> pd.Series:
     if values.dtype.kind == "f" and strict:
         return _from_floats(values)
     names = values.astype("str")
+    if values.dtype.kind in "iu":
+        return names
     if not names.str.isascii().all():
         names = names.str.replace(INVISIBLE, "", regex=True).str.normalize("NFC")
     names = names.str.strip()
     names = names.where(names != "")
 
     with_a_point = names[names.str.contains(r"^-?\d+[.,eE]")]
+    if with_a_point.empty:
+        return names
     scientific = with_a_point[with_a_point.str.fullmatch(SCIENTIFIC)].map(_written_out)
     if strict:
         _refuse(names, scientific.isna(), f"a number that has been rounded. {AS_TEXT}")
@@ -148,6 +154,8 @@ def _refuse_missing(names: pd.Series, rows_of_each: np.ndarray) -> None:
 
 def _refuse_rounded(names: pd.Series, rows_of_each: np.ndarray) -> None:
     """Spreadsheets show six digits of a long number and store fifteen. The digits after those come back as zeros."""
+    if not names.str.len().max() >= 12:
+        return
     long_numbers = names[names.str.isdigit()]
     # Zeros in a few names can be chance, unless there are many zeros.
     for shortest, digits_kept, fewest_names in ((12, 6, 1), (16, 15, 5)):

@@ -102,7 +102,8 @@ def from_rows(
         design = design.with_failed(roster, all_failed=bool(unlisted_failed))
         added, is_probe = unlisted & (design.block >= 0), design.is_probe
         if added.any():
-            pairs = gathered([pairs, design.pairs_of(added)])
+            failures = design.pairs_of(added)
+            pairs = gathered([pairs, failures], len(pairs) + len(failures))
             pairs = each_once(pairs, roster.person, 1)
         failed, unlisted = failed | added, unlisted & ~added
     if unlisted_failed and unlisted.any():
@@ -153,7 +154,7 @@ class Listed(Comparisons):
         self._selections: dict[tuple[bytes, ...], tuple[Pairs, int]] = {}
 
     def _subset(self, roster: Roster, rows: np.ndarray) -> Comparisons:
-        pairs = gathered([self.impostors.renumbered(rows), self.same_person.renumbered(rows)])
+        pairs = gathered([self.impostors.renumbered(rows), self.same_person.renumbered(rows)], len(self.pairs))
         sides = self.can_probe[rows], self.can_enrol[rows]
         subset = Listed(roster, pairs, self.sign, self.context, self.failed[rows], sides)
         subset.unlisted, subset.failures_known = self.unlisted[rows], self.failures_known
@@ -179,6 +180,8 @@ class Listed(Comparisons):
 
     def _select(self, rows: np.ndarray, others: np.ndarray | None) -> tuple[Pairs, int]:
         """A chunk at a time, so that it takes little more memory than its result."""
+        if len(rows) == len(self.samples) and others is None:
+            return self.impostors.scored(), len(self.impostors)
         attempted = 0
 
         def parts() -> Iterator[Pairs]:
@@ -189,7 +192,7 @@ class Listed(Comparisons):
                 attempted += len(pairs)
                 yield pairs.scored()
 
-        return gathered(parts()), attempted
+        return gathered(parts(), len(self.impostors)), attempted
 
     @cached_property
     def edges(self) -> np.ndarray:
@@ -262,6 +265,9 @@ class Listed(Comparisons):
         for start in range(0, len(pairs), chunk):
             sums += pairs[start : start + chunk].sums_by_sample(weight)
         return sums
+
+    def impostor_totals(self, rows: np.ndarray) -> np.ndarray:
+        return self.impostors.within(rows).totals()
 
     def rivals(self, probes: np.ndarray, gallery: np.ndarray, depth: int) -> tuple[np.ndarray, np.ndarray]:
         best, nearest = np.full((len(probes), depth), -np.inf), np.full(len(probes), -1)

@@ -4,6 +4,7 @@ The quick ways take *prepared* vectors, between which a higher score always mean
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numkong
 import numpy as np
@@ -27,6 +28,11 @@ def _plain(x: np.ndarray, kind: type) -> np.ndarray:
     return (x if fits else np.array(x, kind, order="C")).view(kind)
 
 
+def _products(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """numpy rounds differently if x and y are one array. On a cluster they may be two, and the results must agree."""
+    return x @ (y.copy() if y is x else y).T
+
+
 def by_pairs(score: Callable, x: np.ndarray, i: np.ndarray, y: np.ndarray, j: np.ndarray) -> np.ndarray:
     """The scores of x[i] with y[j], taken so few at a time that they stay in the processor's cache."""
     step = 2**17 // x.shape[1] + 1
@@ -47,17 +53,20 @@ class Cosine(Base):
 
     def __init__(self, vectors: np.ndarray, rows: np.ndarray) -> None:
         self.limits = (-1.0, 1.0)
-        # Rounding moves a float32 product of unit vectors by at most half an epsilon per term.
-        self.margin = (vectors.shape[1] + 8) * EPSILON
+        self.dimensions = vectors.shape[1]
+
+    def margin(self, score: Any) -> Any:
+        """How far a quick score near this one may be off. Rounding moves it by at most half an epsilon per term."""
+        return (self.dimensions + 8) * EPSILON
 
     def prepare(self, x: np.ndarray) -> np.ndarray:
         return (x / np.sqrt(dots(x, x)).astype(x.dtype)[:, None]).astype(np.float32, copy=False)
 
     def tile(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return x @ y.T
+        return _products(x, y)
 
     def paired(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return dots(x, y)
+        return np.vecdot(x, y).astype(float)
 
     def squared_distance(self, score: np.ndarray) -> np.ndarray:
         return 2 - 2 * score
@@ -75,8 +84,9 @@ class Euclidean(Base):
         # Centred and scaled into the unit ball, |x|² + |y|² − 2x·y loses the fewest digits.
         chunks = np.array_split(rows, len(rows) // 4096 + 1)
         self.centre = np.sum([vectors[chunk].sum(axis=0, dtype=float) for chunk in chunks], axis=0) / len(rows)
-        reach = np.concatenate([np.linalg.norm(vectors[chunk] - self.centre, axis=1) for chunk in chunks])
-        self.radius = float(reach.max()) or 1.0
+        self.centre = self.centre.astype(vectors.dtype)  # any point near the mean will do
+        about_centre = (vectors[chunk] - self.centre for chunk in chunks)
+        self.radius = float(np.sqrt(max(dots(x, x).max() for x in about_centre))) or 1.0
         some = vectors[rows[:: len(rows) // 1000 + 1]].astype(float)
         gaps = np.linalg.norm(some - np.median(some, axis=0), axis=1)
         if np.count_nonzero(gaps) > 10 and self.radius > FARTHEST * np.median(gaps[gaps > 0]):
@@ -84,17 +94,25 @@ class Euclidean(Base):
                 f"An embedding lies over {FARTHEST} times as far out as most. If it is a failure, make it NaN."
             )
         self.limits = (-2 * self.radius, 0.0)
-        # The square root magnifies the error in the squared distance most at zero.
-        self.margin = self.radius * float(np.sqrt(2 * (vectors.shape[1] + 8) * EPSILON))
+        self.squared_error = 2 * (vectors.shape[1] + 8) * EPSILON * self.radius**2
+
+    def margin(self, score: Any) -> Any:
+        """The square root magnifies the error in the squared distance most at zero."""
+        return self.squared_error / np.maximum(np.abs(score), np.sqrt(self.squared_error))
 
     def prepare(self, x: np.ndarray) -> np.ndarray:
-        return ((x - self.centre) / self.radius).astype(np.float32)
+        prepared = (x - self.centre).astype(np.float32, copy=False)
+        prepared /= np.float32(self.radius)
+        return prepared
 
     def tile(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        squared = (-2 * x) @ y.T
+        squared = _products(x, y)
+        squared *= -2
         squared += np.vecdot(x, x)[:, None]
         squared += np.vecdot(y, y)
-        return np.sqrt(squared.clip(min=0, out=squared), out=squared) * np.float32(-self.radius)
+        distance = np.sqrt(squared.clip(min=0, out=squared), out=squared)
+        distance *= np.float32(-self.radius)
+        return distance
 
     def paired(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         apart = x - y
@@ -104,7 +122,8 @@ class Euclidean(Base):
         return (score / self.radius) ** 2
 
     def exact(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return -np.linalg.norm(x.astype(float) - y, axis=1)
+        apart = np.subtract(x, y, dtype=float)
+        return -np.sqrt(dots(apart, apart))
 
 
 # To add a metric, subclass one of the two with its own `transform`, and list it here.

@@ -66,12 +66,19 @@ class Pairs:
         return len(self.score)
 
     def __getitem__(self, which: np.ndarray | slice) -> "Pairs":
-        if isinstance(which, np.ndarray) and which.dtype == bool and which.all():
-            return self
-        return Pairs(self.a[which], self.b[which], self.score[which])
+        if isinstance(which, slice):
+            return Pairs(self.a[which], self.b[which], self.score[which])
+        if which.dtype == bool:
+            return self if which.all() else self[np.flatnonzero(which)]
+        return Pairs(self.a.take(which), self.b.take(which), self.score.take(which))
 
     def scored(self) -> "Pairs":
         return self[~np.isnan(self.score)]
+
+    def totals(self) -> np.ndarray:
+        """The number of scored pairs, the sum of their similarities and the sum of their squares."""
+        score = self.scored().score
+        return np.array([len(score), score.sum(), score @ score])
 
     def sums_by_sample(self, weights: np.ndarray) -> np.ndarray:
         """For each sample, Σw, Σws and Σws² over its pairs, where w is the weight of the pair's other sample."""

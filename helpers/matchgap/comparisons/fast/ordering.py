@@ -33,17 +33,19 @@ def each_once(pairs: Pairs, person: np.ndarray, sign: int) -> Pairs:
 
     starts = sorted({*map(next_pair_from, range(0, len(order), CHUNK)), len(order)})
     chunks = [order[start:stop] for start, stop in pairwise(starts)]
-    return gathered(parallel_map(lambda lines: _merged(pairs[lines], lines, sign), chunks))
+    return gathered(parallel_map(lambda lines: _merged(pairs[lines], lines, sign), chunks), len(pairs))
 
 
-def gathered(parts: Iterable[Pairs]) -> Pairs:
+def gathered(parts: Iterable[Pairs], most: int) -> Pairs:
     """The parts end to end. Unlike `Pairs.joined`, this holds one part at a time, and keeps the rows in 32 bits."""
-    a, b, score = bytearray(), bytearray(), bytearray()  # these grow in place
+    columns, size = [np.empty(most, kind) for kind in (np.int32, np.int32, float)], 0
     for part in parts:
-        a += np.ascontiguousarray(part.a, np.int32).data
-        b += np.ascontiguousarray(part.b, np.int32).data
-        score += np.ascontiguousarray(part.score, float).data
-    return Pairs(np.frombuffer(a, np.int32), np.frombuffer(b, np.int32), np.frombuffer(score))
+        for column, values in zip(columns, (part.a, part.b, part.score), strict=True):
+            column[size : size + len(part)] = values
+        size += len(part)
+    for column in columns:
+        column.resize(size, refcheck=False)  # gives back the room that was not needed
+    return Pairs(*columns)
 
 
 def _merged(pairs: Pairs, lines: np.ndarray, sign: int) -> Pairs:

@@ -57,11 +57,11 @@ class Scanner:
 
     @cached_property
     def edges(self) -> np.ndarray:
-        low, high = self.metric.limits
-        return np.linspace(low - 2 * self.metric.margin, high + 2 * self.metric.margin, BINS + 1)
+        (low, high), widest_margin = self.metric.limits, self.metric.margin(0)
+        return np.linspace(low - 2 * widest_margin, high + 2 * widest_margin, BINS + 1)
 
     @cached_property
-    def screen(self) -> Screen:
+    def screen(self) -> Screen | None:
         return choose_screen(self.metric, self.vectors, self.usable)
 
     def _tiles(self, rows: np.ndarray, others: np.ndarray | None = None) -> Tiles:
@@ -91,6 +91,10 @@ class Scanner:
                 by_sample[block_rows] += values
         return by_sample
 
+    def totals(self, rows: np.ndarray) -> np.ndarray:
+        """The sum of all impostor scores, and of their squares."""
+        return sum(chain.from_iterable(self._tiles(rows).map(Tile.totals)), np.zeros(2))
+
     def _roughly_from(self, rows: np.ndarray, floor: float, others: np.ndarray | None = None) -> Iterator[Pairs]:
         """The pairs whose quick score reaches the floor."""
         tail = self._tail(rows if others is None else np.concatenate([rows, others]))
@@ -109,8 +113,9 @@ class Scanner:
 
     def pairs_from(self, rows: np.ndarray, floor: float, others: np.ndarray | None, exact_to: float) -> Iterator[Pairs]:
         """Quick scores are within a margin of the exact ones, so those near a limit are scored again."""
-        for pairs in self._roughly_from(rows, floor - self.metric.margin, others):
-            unsure = pairs.score <= max(floor, exact_to) + self.metric.margin
+        exact_to = max(floor, exact_to)
+        for pairs in self._roughly_from(rows, floor - self.metric.margin(floor), others):
+            unsure = pairs.score <= exact_to + self.metric.margin(exact_to)
             pairs.score[unsure] = exact_scores(self.metric, self.vectors, pairs.a[unsure], pairs.b[unsure])
             yield pairs[pairs.score >= floor]
 
@@ -124,7 +129,7 @@ class Scanner:
         return self._nth_between(row_sets, n, low, high)
 
     def _bracket_from_tails(self, row_sets: list[np.ndarray], n: int) -> tuple[float, float] | None:
-        tails, margin = [self._tail(rows) for rows in row_sets], self.metric.margin
+        tails = [self._tail(rows) for rows in row_sets]
         floor = max(tail.floor for tail in tails)
         score = np.concatenate(
             [tail.among(rows, None, floor).score for tail, rows in zip(tails, row_sets, strict=True)]
@@ -132,6 +137,7 @@ class Scanner:
         if len(score) < n:
             return None
         rough = np.partition(score, -n)[-n]
+        margin = self.metric.margin(rough)
         if rough - 3 * margin <= floor:
             return None
         return rough - 2 * margin, rough + 2 * margin
@@ -139,7 +145,8 @@ class Scanner:
     def _bracket_from_histograms(self, row_sets: list[np.ndarray], n: int) -> tuple[float, float]:
         from_top = np.cumsum(np.sum([self.histogram(rows) for rows in row_sets], axis=0)[::-1])
         its_bin = len(from_top) - 1 - np.searchsorted(from_top, n)
-        slack = self.metric.margin + (self.edges[1] - self.edges[0]) / 4  # binning rounds too
+        from_binning = (self.edges[1] - self.edges[0]) / 4
+        slack = self.metric.margin(min(self.edges[its_bin + 1], 0)) + from_binning
         return self.edges[its_bin] - slack, self.edges[its_bin + 1] + slack
 
     def _nth_between(self, row_sets: list[np.ndarray], n: int, low: float, high: float) -> float:

@@ -15,11 +15,20 @@ SIDE = 1024
 SPARE = 2  # further entries from faiss, to show that rounding hid no better one
 
 
+def _widening(entries: np.ndarray) -> float:
+    """The metric's own margin holds within the unit ball, and distractors may lie outside it."""
+    return max(1, dots(entries, entries).max())
+
+
+def _are_new(listed: np.ndarray, entries: np.ndarray, i: np.ndarray, j: np.ndarray) -> np.ndarray:
+    return (listed[i] != entries[j, None]).all(axis=1)
+
+
 class Search(NamedTuple):
     """`gallery` holds rows of `vectors`. An entry is named by its position in `gallery`."""
 
     metric: Metric
-    screen: Screen
+    screen: Screen | None
     probes: np.ndarray
     vectors: np.ndarray
     gallery: np.ndarray
@@ -52,7 +61,8 @@ class Search(NamedTuple):
         score = np.vstack(in_chunks(scored, len(found), SIDE))
         order = np.argsort(-score, axis=1, kind="stable")
         found, score = np.take_along_axis(found, order, 1), np.take_along_axis(score, order, 1)
-        is_close = score[:, count - 1] - score[:, -1] <= 2 * self._margin(first)
+        last_kept = score[:, count - 1]
+        is_close = last_kept - score[:, -1] <= 2 * _widening(first) * self.metric.margin(last_kept)
         return found[:, :count], score[:, :count], np.flatnonzero(is_close & (found.shape[1] < size))
 
     def _nearest(self, entries: np.ndarray, count: int) -> np.ndarray:
@@ -84,11 +94,12 @@ class Search(NamedTuple):
     ) -> tuple[np.ndarray, np.ndarray]:
         rows, count = probes.rows, found.shape[1]
         parts = [(rows.repeat(count), found[rows].ravel(), score[rows].ravel())]
-        for entries, margin in slab:
-            i, j, _ = reaching(self.metric, probes, entries, score[rows, -1] - margin)
+        listed, worst = found[rows], score[rows, -1]
+        for entries, widening in slab:
+            floor = worst - widening * self.metric.margin(worst)
+            i, j, _ = reaching(self.metric, probes, entries, floor, partial(_are_new, listed, entries.rows))
             i, j = rows[i], entries.rows[j]
-            is_new = (found[i] != j[:, None]).all(axis=1)
-            parts.append((i[is_new], j[is_new], self._exact(i[is_new], j[is_new])))
+            parts.append((i, j, self._exact(i, j)))
         probe, entry, value = map(np.concatenate, zip(*parts, strict=True))
         order = np.lexsort([-value, probe])
         best = order[np.searchsorted(probe[order], rows)[:, None] + np.arange(count)]
@@ -97,13 +108,9 @@ class Search(NamedTuple):
     def _exact(self, probes: np.ndarray, entries: np.ndarray) -> np.ndarray:
         return by_pairs(self.metric.exact, self.probes, probes, self.vectors, self.gallery[entries])
 
-    def _margin(self, entries: np.ndarray) -> float:
-        """The metric's own margin holds within the unit ball, and distractors may lie outside it."""
-        return self.metric.margin * max(1, dots(entries, entries).max())
-
     def _entry_block(self, entries: np.ndarray) -> tuple[Block, float]:
         x = self.metric.prepare(self.vectors[self.gallery[entries]])
-        return Block(x, entries, entries, self.screen), self._margin(x)
+        return Block(x, entries, entries, self.screen), _widening(x)
 
     def _probe_blocks(self, rows: np.ndarray) -> list[Block]:
         """At least two, so that two cores have work."""

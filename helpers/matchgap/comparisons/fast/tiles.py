@@ -28,18 +28,21 @@ class Tile:
     a: Block
     b: Block
 
-    def scores(self) -> np.ndarray:
-        """With -inf for the pairs that do not count."""
+    def scores(self, filler: float = -np.inf) -> np.ndarray:
+        """With `filler` for the pairs that do not count."""
         score = self.metric.tile(self.a.x, self.b.x)
         if self.a.person[-1] >= self.b.person[0]:
-            score[self.a.person[:, None] >= self.b.person] = -np.inf
+            np.copyto(score, filler, where=self.a.person[:, None] >= self.b.person)
         return score
 
+    def _counts(self, i: np.ndarray, j: np.ndarray) -> np.ndarray:
+        return self.a.person[i] < self.b.person[j]
+
     def _pairs(self, i: np.ndarray, j: np.ndarray, score: np.ndarray) -> Pairs:
-        return Pairs(self.a.rows[i], self.b.rows[j], score)[self.a.person[i] < self.b.person[j]]
+        return Pairs(self.a.rows[i], self.b.rows[j], score)
 
     def pairs_from(self, floor: float) -> Pairs:
-        return self._pairs(*reaching(self.metric, self.a, self.b, floor))
+        return self._pairs(*reaching(self.metric, self.a, self.b, floor, self._counts))
 
     def scan(self, edges: np.ndarray, floor: float) -> tuple[np.ndarray, Pairs]:
         """The histogram, and the pairs above the floor."""
@@ -54,9 +57,17 @@ class Tile:
 
     def sums(self, weights: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         """For both blocks, the rows and each one's weighted sum of scores and of their squares."""
-        score = np.nan_to_num(self.scores(), neginf=0).astype(float)
-        powers = np.stack([score, score**2])
-        return [(self.a.rows, (powers @ weights[self.b.rows]).T), (self.b.rows, (weights[self.a.rows] @ powers).T)]
+        score, of_a, of_b = self.scores(filler=0).astype(float), weights[self.a.rows], weights[self.b.rows]
+        across, down = [score @ of_b], [of_a @ score]
+        score *= score
+        across.append(score @ of_b)
+        down.append(of_a @ score)
+        return [(self.a.rows, np.column_stack(across)), (self.b.rows, np.column_stack(down))]
+
+    def totals(self) -> np.ndarray:
+        """The sum of the scores, and of their squares."""
+        score = self.scores(filler=0).astype(float).ravel()
+        return np.array([score.sum(), score @ score])
 
 
 def _strip(work: Callable[[Tile], T], metric: Metric, pairs_of_blocks: list[list[Block]]) -> list[T]:
@@ -73,7 +84,7 @@ class Tiles:
     rows: np.ndarray
     others: np.ndarray | None = None
     cluster: Cluster | None = None
-    screen: Screen = Screen()  # noqa: RUF009, as it is frozen
+    screen: Screen | None = None
 
     def _block(self, rows: np.ndarray) -> Block:
         return Block(self.metric.prepare(self.vectors[rows]), rows, self.person[rows], self.screen)
@@ -88,7 +99,9 @@ class Tiles:
     def _pairs_of_blocks(self) -> Iterator[list[list[Block]]]:
         """For each two stretches of people, the blocks that hold the pairs between them."""
         sets = [self.rows] if self.others is None else [self.rows, self.others]
-        first_people = np.unique(np.sort(self.person[np.concatenate(sets)])[::SIDE])
+        people = np.sort(self.person[np.concatenate(sets)])
+        # Half of a tile on the diagonal is wasted, which matters in a set of a few tiles.
+        first_people = np.unique(people[:: SIDE // 2 if SIDE < len(people) < 8 * SIDE else SIDE])
         blocks = [self._blocks(rows, first_people) for rows in sets]
         for i, j in combinations_with_replacement(range(len(first_people)), 2):
             yield [[a[i], b[j]] for a, b in zip(blocks, reversed(blocks), strict=True) if i in a and j in b]
@@ -122,7 +135,7 @@ def guess_floor(sets: list[Tiles], count: int) -> float:
     """A score that about `count` pairs of all the sets exceed. It only saves time: no result rests on it."""
     if sum(len(tiles.rows) ** 2 for tiles in sets) <= 2 * count:
         return -np.inf
-    samples = [tiles.sample() for tiles in sets if len(tiles.rows)]
+    samples = parallel_map(Tiles.sample, [tiles for tiles in sets if len(tiles.rows)])
     tops = [(np.sort(score)[-int(count / weight) - 20 :], weight) for score, weight in samples]
     score, weight = np.concatenate([top for top, _ in tops]), np.concatenate([np.full(len(top), w) for top, w in tops])
     order = np.argsort(-score)
