@@ -18,7 +18,6 @@ from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numkong
 import numpy as np
 import pandas as pd
 
@@ -28,14 +27,6 @@ from matchgap.analysis.galleries import draw_cohort, gallery_for
 from matchgap.study.simulation import hair
 
 REPLICATES, TIMED_REPLICATES = 1000, 2  # the bootstraps are extrapolated from a few
-
-# These must be set before the libraries load. numkong is restricted by a call instead.
-ONLY_AVX2 = {
-    "OPENBLAS_CORETYPE": "Haswell",
-    "FAISS_SIMD_LEVEL": "AVX2",
-    "ONEDNN_MAX_CPU_ISA": "AVX2",
-    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
-}
 
 
 def faces(rng, size=24_000, dimensions=512, each=6, groups=2):
@@ -325,9 +316,6 @@ def cpu_time():
 
 def measure(job, is_ours, options):
     """The answer, the best of a few times after imports, and the process's peak in GB."""
-    if options.avx2:
-        for capability in set(numkong.get_capabilities()) - {"serial", "haswell"}:
-            numkong.disable_capability(capability)
     ours, alternative, tolerance = JOBS[job](np.random.default_rng(options.seed), options.scale)
     [(name, theirs)] = alternative.items()
     call, clock = ours if is_ours else theirs, cpu_time if options.cpu_time else time.perf_counter
@@ -338,6 +326,11 @@ def measure(job, is_ours, options):
         seconds.append(clock() - started)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     return name, answer, tolerance, min(seconds) * getattr(call, "extrapolate", 1), peak
+
+
+def restrict_to_avx2():
+    """For the processes that start from now on."""
+    os.environ["PYTHONPATH"] = str(Path(__file__).absolute().with_name("avx2"))
 
 
 def in_fresh_process(*arguments):
@@ -354,7 +347,7 @@ if __name__ == "__main__":
     parser.add_argument("--cpu-time", action="store_true", help="for a busy machine, with OMP_NUM_THREADS=1")
     options = parser.parse_args()
     if options.avx2:
-        os.environ.update(ONLY_AVX2)
+        restrict_to_avx2()
     for job in options.jobs:
         _, ours, tolerance, seconds, peak = in_fresh_process(measure, job, True, options)
         name, theirs, _, their_seconds, their_peak = in_fresh_process(measure, job, False, options)
