@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 
 from matchgap._plumbing.errors import InputError, NotApplicable, require_columns
+from matchgap._plumbing.memory import remembered
+from matchgap._plumbing.parallel import in_chunks
 from matchgap.comparisons import Comparisons, Pairs, number_people
 from matchgap.comparisons.groups import FLAGS, as_labels, column_names
 from matchgap.comparisons.masks import Masks
@@ -23,6 +25,7 @@ NOTHING, ALL = "nothing", "all"
 MOST_CATEGORIES = 50
 SHAPES = 10  # principal components of the hair masks
 GRID = 14  # regions along each side of a mask, over which its pixels are averaged first
+AT_ONCE = 256  # masks, which are few enough to stay in the processor's cache
 
 
 class Feature(ABC):
@@ -97,11 +100,7 @@ class HairShape(Feature):
 
     def __init__(self, masks: Masks) -> None:
         self.masks, self.known = masks, ~np.isnan(masks.ratios)
-        cover = _coverage(masks)
-        cover -= cover[self.known].mean(axis=0)
-        variances, directions = np.linalg.eigh(cover[self.known].T @ cover[self.known])
-        main = directions[:, variances > 1e-9 * variances[-1]][:, ::-1][:, :SHAPES]
-        self.shapes = {f"{self.name} {number}": cover @ direction for number, direction in enumerate(main.T, 1)}
+        self.shapes = {f"{self.name} {number}": values for number, values in enumerate(_main_shapes(masks), 1)}
 
     def of_samples(self, rows: np.ndarray) -> Terms:
         return {term: values[rows] for term, values in self.shapes.items()}
@@ -114,16 +113,25 @@ class HairShape(Feature):
         return [terms["hair IoU"] ** 2] if "hair IoU" in terms else []
 
 
-def _in_parts(count: int) -> list[np.ndarray]:
-    """Few enough masks at a time to stay in the processor's cache."""
-    return np.array_split(np.arange(count), count // 256 + 1)
+@remembered
+def _main_shapes(masks: Masks) -> list[np.ndarray]:
+    """The principal components of the masks. Each has a value for every mask."""
+    cover, known = _coverage(masks), ~np.isnan(masks.ratios)
+    cover -= cover.mean(axis=0, where=known[:, None])
+    cover[~known] = 0  # so that they count for nothing
+    variances, directions = np.linalg.eigh(cover.T @ cover)
+    main = directions[:, variances > 1e-9 * variances[-1]][:, ::-1][:, :SHAPES]
+    return [cover @ direction for direction in main.T]
 
 
 def _coverage(masks: Masks) -> np.ndarray:
     """For each mask, the share of each region that is hair."""
     down, across = (_region_means(size) for size in masks.shape)
-    parts = [down.T @ (masks[rows].pixels.astype(np.float32) @ across) for rows in _in_parts(len(masks))]
-    return np.concatenate(parts).reshape(len(masks), -1).astype(float)
+
+    def of_some(part: slice) -> np.ndarray:
+        return down.T @ (masks[part].pixels.astype(np.float32) @ across)
+
+    return np.concatenate(in_chunks(of_some, len(masks), AT_ONCE), dtype=float).reshape(len(masks), -1)
 
 
 def _region_means(size: int) -> np.ndarray:
@@ -135,17 +143,20 @@ def _region_means(size: int) -> np.ndarray:
 
 def _iou(masks: Masks, pairs: Pairs) -> np.ndarray:
     """The pixels that both masks cover, over those that either does. Two empty masks agree fully."""
-    parts = (masks.bits[pairs.a[part]] & masks.bits[pairs.b[part]] for part in _in_parts(len(pairs)))
-    both = np.concatenate([Masks(bits, masks.shape).areas for bits in parts])
-    areas = masks.areas
-    either = areas[pairs.a] + areas[pairs.b] - both
+
+    def shared_areas(part: slice) -> np.ndarray:
+        return Masks(masks.bits[pairs.a[part]] & masks.bits[pairs.b[part]], masks.shape).areas
+
+    both = np.concatenate(in_chunks(shared_areas, len(pairs), AT_ONCE))
+    either = masks.areas[pairs.a] + masks.areas[pairs.b] - both
     return np.where(either > 0, both / np.maximum(either, 1), 1.0)
 
 
 def masks_in_order(c: Comparisons, hair_masks: Any) -> Masks:
     """From masks in the order of the user's table, one for each row of `c.samples`."""
     masks = Masks.of(hair_masks)
-    return masks[c.roster.places_in(len(masks), "hair masks")]
+    places = c.roster.places_in(len(masks), "hair masks")
+    return masks if np.array_equal(places, np.arange(len(masks))) else masks[places]
 
 
 def with_hair_ratio(samples: pd.DataFrame, masks: Masks | None) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """Hair masks, kept as one bit a pixel."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +17,7 @@ class Masks:
     bits: np.ndarray  # one row of bytes per mask
     shape: tuple[int, int]
     known: np.ndarray | None = None  # if not all are: the others are empty, and have no ratio
+    memory: dict = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @staticmethod
     def of(masks: "ArrayLike | Masks") -> "Masks":
@@ -34,10 +36,10 @@ class Masks:
     def __len__(self) -> int:
         return len(self.bits)
 
-    def __getitem__(self, rows: np.ndarray) -> "Masks":
+    def __getitem__(self, rows: np.ndarray | slice) -> "Masks":
         return Masks(self.bits[rows], self.shape, None if self.known is None else self.known[rows])
 
-    @property
+    @cached_property
     def areas(self) -> np.ndarray:
         words = self.bits.view(np.uint64) if self.bits.shape[1] % 8 == 0 and self.bits.flags.c_contiguous else self.bits
         return np.bitwise_count(words).sum(axis=1, dtype=int)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from matchgap._plumbing.cluster import Cluster
 from matchgap._plumbing.errors import InputError, did_you_mean
+from matchgap._plumbing.parallel import parallel_map
 from matchgap._plumbing.storage import HOME, key_of, user_cache
 from matchgap.analysis.contrasts import REST
 from matchgap.comparisons import Context
@@ -118,7 +119,8 @@ class Study:
         for data in self.datasets:
             if data.from_images and data.listing.from_folder and uses[data.settings.listing] == 1:
                 checksums[data.settings.listing] = key_of(data.listing.as_read["sample"].tolist())
-        checksums = {name: checksums.get(name) or checksum(path) for name, path in self.files.items()}
+        of_files = parallel_map(lambda name: checksums.get(name) or checksum(self.files[name]), list(self.files))
+        checksums = dict(zip(self.files, of_files, strict=True))
         for data in self.datasets:
             if data.from_images:
                 checksums[f"images of {data}"] = key_of(data.images.checksums)
