@@ -59,7 +59,7 @@ def test_weighted_impostor_sums_leave_out_a_persons_other_fingers(with_matrix):
     counts = np.outer(inside, inside) & (c.person[:, None] != c.person)
     expected = np.column_stack([(counts * matrix**power) @ weights for power in range(3)])
     assert c.impostor_sums(rows, weights) == pytest.approx(expected, abs=1e-3)
-    assert c.impostor_totals(rows) == pytest.approx([np.sum(counts * matrix**n) / 2 for n in range(3)], rel=1e-5)
+    assert c.impostor_totals([rows])[0] == pytest.approx([np.sum(counts * matrix**n) / 2 for n in range(3)], rel=1e-5)
 
 
 def test_another_finger_of_the_same_person_is_no_rival(with_matrix):

@@ -43,7 +43,7 @@ def test_the_shortcut_for_totals_agrees_and_passes_over_failures(metric):
     c = mg.from_embeddings(samples, embeddings, metric)
     score = c.sign * every_pair(samples, embeddings, metric).query("not genuine").score.dropna()
     rows, expected = np.arange(len(samples)), [len(score), score.sum(), (score**2).sum()]
-    assert c.impostor_totals(rows) == pytest.approx(expected, rel=1e-5)
+    assert c.impostor_totals([rows])[0] == pytest.approx(expected, rel=1e-5)
     assert counting.impostor_moments(c, rows).total == pytest.approx(expected, rel=1e-5)
 
 

@@ -12,7 +12,9 @@ import matchgap as mg
 from made_up import every_pair, world
 from matchgap._plumbing.cluster import Cluster
 from matchgap._plumbing.parallel import parallel_map
+from matchgap.analysis.dprime import mean_and_variance
 from matchgap.comparisons import Context, Pairs, metrics
+from matchgap.comparisons.embeddings import Embedded
 from matchgap.comparisons.fast import scanner, screen, search, tiles
 from matchgap.comparisons.fast.cosine_sums import sums_by_sample
 from matchgap.comparisons.fast.integers import Bytes, Triples
@@ -164,6 +166,38 @@ def test_the_chosen_screen_changes_no_result_on_real_embeddings(monkeypatch, mat
     _, plain_rates, plain_rivals = results()
     assert rates.equals(plain_rates)
     assert np.array_equal(rivals, plain_rivals, equal_nan=True)
+
+
+@pytest.mark.parametrize("together", [False, True])
+@pytest.mark.parametrize("metric", ["cosine", "euclidean"])
+@pytest.mark.parametrize("shape", ["plain", "off centre", "low rank"])
+def test_the_totals_of_subsets_equal_brute_force_by_either_route(monkeypatch, shape, metric, together):
+    monkeypatch.setattr(tiles, "SIDE", 32)
+    monkeypatch.setattr(Embedded, "_is_quicker_together", lambda *_: together)
+    samples, x = world(subjects=60, dimensions=256)
+    x = SHAPES[shape](x).astype(np.float32)
+    x[::17] = np.nan
+    c, listed = (
+        mg.from_embeddings(samples, x, metric),
+        mg.from_scores(samples, every_pair(samples, x, metric), metric == "cosine"),
+    )
+    rng = np.random.default_rng(0)
+    subsets = [np.sort(rng.choice(len(x), size, replace=False)) for size in (0, 1, 20, 70, 70, len(x))]
+    found, expected = c.impostor_totals(subsets), listed.impostor_totals(subsets)
+    assert found[:, 0].tolist() == expected[:, 0].tolist()
+    assert found[:2] == pytest.approx(np.zeros((2, 3)), abs=1e-6)
+    (mean, variance), (true_mean, true_variance) = mean_and_variance(found[2:]), mean_and_variance(expected[2:])
+    assert np.all(abs(mean - true_mean) < 1e-5 * np.sqrt(true_variance))
+    assert variance == pytest.approx(true_variance, rel=1e-5)
+
+
+@pytest.mark.parametrize(("metric", "size"), [("cosine", 5000), ("euclidean", 1500)])
+def test_only_large_subsets_share_one_pass(metric, size):
+    rng = np.random.default_rng(0)
+    c = mg.from_embeddings({"subject": np.arange(10_000) // 2}, rng.standard_normal((10_000, 512), np.float32), metric)
+    small, large = ([rng.choice(10_000, each, replace=False) for _ in range(200)] for each in (300, size))
+    assert not c._is_quicker_together(small)
+    assert c._is_quicker_together(large)
 
 
 def test_sums_in_float32_keep_the_variance_of_scores_with_a_large_mean():

@@ -76,8 +76,3 @@ def genuine_moments(c: Comparisons, rows: np.ndarray) -> Tally:
 def impostor_moments(c: Comparisons, rows: np.ndarray) -> Tally:
     """The same for impostor pairs."""
     return Tally(summed_by_person(c, *c.impostor_sums(rows).T), sides=2)
-
-
-def genuine_totals(c: Comparisons, rows: np.ndarray) -> np.ndarray:
-    """`genuine_moments` summed over people, and quicker."""
-    return c.genuine.within(rows).totals()

@@ -4,9 +4,7 @@ import numpy as np
 import pandas as pd
 
 from matchgap._plumbing.errors import InputError, NotApplicable, require_columns, require_whole_number
-from matchgap._plumbing.parallel import parallel_map
 from matchgap.analysis.balancing import Balancing, Subset
-from matchgap.analysis.counting import genuine_totals
 from matchgap.analysis.dprime import dprime
 from matchgap.comparisons import Comparisons, Groups
 from matchgap.comparisons.pairs import spans
@@ -86,23 +84,18 @@ def random_gaps(c: Comparisons, balanced: Balancing, count: int = SUBSETS, seed:
 
 
 def _gaps_like(c: Comparisons, groups: Groups, subset: Subset, count: int, seed: int) -> pd.DataFrame:
-    pools = [Pool(c.person, groups.cells[name], rows) for name, rows in subset.sides.items()]
+    generators, sides = np.random.default_rng(seed).spawn(count), []
+    for name, balanced_rows in subset.sides.items():
+        pool = Pool(c.person, groups.cells[name], balanced_rows)
+        subsets = [balanced_rows, *map(pool.draw, generators)]
+        sides.append({"genuine": c.genuine.totals_within(subsets), "impostor": c.impostor_totals(subsets)})
 
-    def of_one_draw(rng: np.random.Generator) -> dict[str, float]:
-        return _dprimes(c, pools[0].draw(rng), pools[1].draw(rng))
-
-    measured = _dprimes(c, subset.rows_a, subset.rows_b)  # first, so that the threads find the genuine pairs scored
-    draws = pd.DataFrame(parallel_map(of_one_draw, np.random.default_rng(seed).spawn(count), name="Random subsets"))
-    table = draws.melt(var_name="scores", value_name="random")
-    return table.assign(**subset.names, dprime=table.scores.map(measured))
-
-
-def _dprimes(c: Comparisons, rows_a: np.ndarray, rows_b: np.ndarray) -> dict[str, float]:
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return {
-            "genuine": float(dprime(genuine_totals(c, rows_a), genuine_totals(c, rows_b))),
-            "impostor": float(dprime(c.impostor_totals(rows_a), c.impostor_totals(rows_b))),
-        }
+    tables = []
+    for scores in ("genuine", "impostor"):
+        with np.errstate(divide="ignore", invalid="ignore"):
+            balanced, *random = dprime(sides[0][scores], sides[1][scores])
+        tables.append(pd.DataFrame({"scores": scores, "random": random} | subset.names | {"dprime": balanced}))
+    return pd.concat(tables, ignore_index=True)
 
 
 def against_random(gaps: pd.DataFrame) -> pd.DataFrame:

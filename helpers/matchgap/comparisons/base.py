@@ -184,8 +184,8 @@ class Comparisons(MatcherOutput, ABC):
         """
 
     @abstractmethod
-    def impostor_totals(self, rows: np.ndarray) -> np.ndarray:
-        """The number of impostor pairs, the sum of their similarities and the sum of their squares."""
+    def impostor_totals(self, subsets: list[np.ndarray]) -> np.ndarray:
+        """For each set of rows: the number of its impostor pairs, the sum of their similarities and of the squares."""
 
     @property
     @abstractmethod

@@ -7,14 +7,16 @@ import numpy as np
 import pandas as pd
 
 from matchgap._plumbing.errors import InputError
-from matchgap._plumbing.parallel import in_chunks
+from matchgap._plumbing.parallel import in_chunks, parallel_map
 from matchgap.comparisons.base import Comparisons, Context, ImpostorCounts, PeoplePairs
 from matchgap.comparisons.fast.cosine_sums import sums_by_sample, sums_over_pairs, unit_rows
 from matchgap.comparisons.fast.scanner import Scanner
 from matchgap.comparisons.fast.search import Search
 from matchgap.comparisons.metrics import Cosine, Metric, dots, exact_scores
-from matchgap.comparisons.pairs import Pairs, pair_count, pairs_sharing, random_pairs
+from matchgap.comparisons.pairs import Pairs, pair_count, pairs_sharing, random_pairs, union_of
 from matchgap.comparisons.roster import Roster
+
+COST_OF_A_DISTANCE = 500  # beyond its product: the square root and the sums take as long as so many multiplications
 
 
 def _lengths_of(vectors: np.ndarray) -> np.ndarray:
@@ -141,12 +143,26 @@ class Embedded(Comparisons):
         sums -= self.same_person.within(rows).sums_by_sample(weight)[:, 1:]
         return np.column_stack([partners, sums])
 
-    def impostor_totals(self, rows: np.ndarray) -> np.ndarray:
-        rows = self.enrolled(rows)
+    def impostor_totals(self, subsets: list[np.ndarray]) -> np.ndarray:
+        subsets = [self.enrolled(rows) for rows in subsets] if self.failed.any() else subsets
+        if self._is_quicker_together(subsets):
+            return self._scanner.totals(subsets)
         if not isinstance(self.metric, Cosine):
-            return np.r_[self._partners(rows, rows).sum() / 2, self._scanner.totals(rows)]
-        unit = unit_rows(self.vectors, self._lengths, rows, self._precision)
-        return np.r_[pair_count(len(rows)), sums_over_pairs(unit)] - self.same_person.within(rows).totals()
+            return np.vstack(list(parallel_map(lambda rows: self._scanner.totals([rows]), subsets, name="Subsets")))
+
+        def of_all_pairs(rows: np.ndarray) -> list[float]:
+            unit = unit_rows(self.vectors, self._lengths, rows, self._precision)
+            return [pair_count(len(rows)), *sums_over_pairs(unit)]
+
+        return list(parallel_map(of_all_pairs, subsets, name="Subsets")) - self.same_person.totals_within(subsets)
+
+    def _is_quicker_together(self, subsets: list[np.ndarray]) -> bool:
+        """Large subsets share many pairs. The costs are counted in multiplications."""
+        sizes, dimensions = np.array([len(rows) for rows in subsets], float), self.vectors.shape[1]
+        together = len(union_of(subsets)) ** 2 * (dimensions + 2 * len(subsets))
+        if isinstance(self.metric, Cosine):
+            return together < np.sum(sizes * dimensions * np.minimum(sizes, dimensions))
+        return together < np.sum(sizes**2 * (dimensions + COST_OF_A_DISTANCE))
 
     @cached_property
     def _precision(self) -> type:

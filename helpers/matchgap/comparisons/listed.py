@@ -266,8 +266,8 @@ class Listed(Comparisons):
             sums += pairs[start : start + chunk].sums_by_sample(weight)
         return sums
 
-    def impostor_totals(self, rows: np.ndarray) -> np.ndarray:
-        return self.impostors.within(rows).totals()
+    def impostor_totals(self, subsets: list[np.ndarray]) -> np.ndarray:
+        return self.impostors.totals_within(subsets)
 
     def rivals(self, probes: np.ndarray, gallery: np.ndarray, depth: int) -> tuple[np.ndarray, np.ndarray]:
         best, nearest = np.full((len(probes), depth), -np.inf), np.full(len(probes), -1)

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from matchgap._plumbing.parallel import in_chunks
+from matchgap._plumbing.parallel import in_chunks, parallel_map
 
 Count = TypeVar("Count", int, np.ndarray)
 BINS = 4096  # of a histogram of scores
@@ -16,6 +16,14 @@ def spans(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
     """The ranges from each start to its stop, end to end."""
     lengths = stops - starts
     return np.repeat(stops - np.cumsum(lengths), lengths) + np.arange(lengths.sum())
+
+
+def union_of(subsets: list[np.ndarray]) -> np.ndarray:
+    """The rows that are in any of them."""
+    is_used = np.zeros(max(rows.max(initial=0) for rows in subsets) + 1, bool)
+    for rows in subsets:
+        is_used[rows] = True
+    return np.flatnonzero(is_used)
 
 
 def pairs_sharing(owner: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -75,10 +83,20 @@ class Pairs:
     def scored(self) -> "Pairs":
         return self[~np.isnan(self.score)]
 
-    def totals(self) -> np.ndarray:
-        """The number of scored pairs, the sum of their similarities and the sum of their squares."""
-        score = self.scored().score
-        return np.array([len(score), score.sum(), score @ score])
+    def totals_within(self, subsets: list[np.ndarray]) -> np.ndarray:
+        """For each set of rows: the number of its scored pairs, the sum of their similarities and of the squares."""
+        used = union_of(subsets)
+        pairs, size = self.within(used).scored(), used.max(initial=0) + 1
+        first_of_row = np.searchsorted(pairs.a, np.arange(size + 1, dtype=pairs.a.dtype))
+
+        def totals(rows: np.ndarray) -> list[float]:
+            is_in = np.zeros(size, bool)
+            is_in[rows] = True
+            with_a = spans(first_of_row[rows], first_of_row[rows + 1])
+            score = pairs.score.take(with_a.compress(is_in.take(pairs.b.take(with_a))))
+            return [len(score), score.sum(), score @ score]
+
+        return np.array(list(parallel_map(totals, subsets, name="Subsets")))
 
     def sums_by_sample(self, weights: np.ndarray) -> np.ndarray:
         """For each sample, Σw, Σws and Σws² over its pairs, where w is the weight of the pair's other sample."""

@@ -14,7 +14,7 @@ from matchgap.comparisons.fast import tiles
 from matchgap.comparisons.fast.screen import Screen, choose_screen
 from matchgap.comparisons.fast.tiles import Tile, Tiles, guess_floor, highest
 from matchgap.comparisons.metrics import Metric, exact_scores
-from matchgap.comparisons.pairs import BINS, Pairs
+from matchgap.comparisons.pairs import BINS, Pairs, pair_count, union_of
 
 MOST_KEPT = 6_000_000  # impostor pairs
 SPARE = 3  # times the pairs asked for are kept, since analyses go on to ask about thresholds nearby
@@ -91,9 +91,25 @@ class Scanner:
                 by_sample[block_rows] += values
         return by_sample
 
-    def totals(self, rows: np.ndarray) -> np.ndarray:
-        """The sum of all impostor scores, and of their squares."""
-        return sum(chain.from_iterable(self._tiles(rows).map(Tile.totals)), np.zeros(2))
+    @cached_property
+    def _typical_score(self) -> np.float32:
+        """Sums are taken about it, since float32 would lose the small variance of scores that lie far from zero."""
+        score, _ = self._tiles(self.usable).sample()
+        return np.float32(score.mean() if len(score) else 0)
+
+    def totals(self, subsets: list[np.ndarray]) -> np.ndarray:
+        """Each subset's number of impostor pairs, Σs and Σs². A pair that several of them share is scored once."""
+        is_in = np.zeros((len(self.vectors), len(subsets)), bool)
+        for number, rows in enumerate(subsets):
+            is_in[rows, number] = True
+        count = np.array([pair_count(len(rows)) - pair_count(np.bincount(self.person[rows])).sum() for rows in subsets])
+
+        local = replace(self._tiles(union_of(subsets)), cluster=None)  # `is_in` is too large to send
+        by_tile = chain.from_iterable(local.map(partial(Tile.totals, is_in=is_in, centre=self._typical_score)))
+        (deviations, squares), centre = sum(by_tile, np.zeros((2, len(subsets)))), float(self._typical_score)
+        return np.column_stack(
+            [count, deviations + count * centre, squares + centre * (2 * deviations + count * centre)]
+        )
 
     def _roughly_from(self, rows: np.ndarray, floor: float, others: np.ndarray | None = None) -> Iterator[Pairs]:
         """The pairs whose quick score reaches the floor."""

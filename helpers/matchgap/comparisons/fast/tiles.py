@@ -28,7 +28,7 @@ class Tile:
     a: Block
     b: Block
 
-    def scores(self, filler: float = -np.inf) -> np.ndarray:
+    def scores(self, filler: float | np.float32 = -np.inf) -> np.ndarray:
         """With `filler` for the pairs that do not count."""
         score = self.metric.tile(self.a.x, self.b.x)
         if self.a.person[-1] >= self.b.person[0]:
@@ -64,10 +64,12 @@ class Tile:
         down.append(of_a @ score)
         return [(self.a.rows, np.column_stack(across)), (self.b.rows, np.column_stack(down))]
 
-    def totals(self) -> np.ndarray:
-        """The sum of the scores, and of their squares."""
-        score = self.scores(filler=0).astype(float).ravel()
-        return np.array([score.sum(), score @ score])
+    def totals(self, is_in: np.ndarray, centre: np.float32) -> np.ndarray:
+        """Σ(s − centre) and Σ(s − centre)² within each subset. `is_in[row, subset]` says which samples it holds."""
+        in_a, in_b = (is_in[block.rows].astype(np.float32) for block in (self.a, self.b))
+        deviation = self.scores(filler=centre)
+        deviation -= centre
+        return np.array([np.sum(in_a * (power @ in_b), axis=0, dtype=float) for power in (deviation, deviation**2)])
 
 
 def _strip(work: Callable[[Tile], T], metric: Metric, pairs_of_blocks: list[list[Block]]) -> list[T]:
