@@ -6,9 +6,6 @@ At a scale of 1 the study is the size of LFW, or has half a million listed score
 score. Every time is from a fresh process, and includes reading the files.
 """
 
-import argparse
-import subprocess
-import sys
 import time
 from collections.abc import Callable
 from functools import partial
@@ -21,7 +18,8 @@ import pandas as pd
 
 import matchgap as mg
 from matchgap.analysis.random_subsets import random_gaps
-from speed import in_fresh_process, restrict_to_avx2, shaped_faces
+from speed_data import shaped_faces
+from timing import command_line, in_fresh_process, run_python
 
 SAMPLES, SCORES, MATCHERS = 13_000, 500_000, ("new", "old")
 STUDY = """
@@ -64,8 +62,8 @@ def write_study(folder, form, scale):
     rng = np.random.default_rng(0)
     samples, old = shaped_faces(rng, int(SAMPLES * scale))
     samples["quality"] = rng.normal(50 + 5 * (samples.subject % 2), 10).round()
-    # The groups share a setting in a tenth of their samples, so that balancing keeps about as few as the paper's does.
-    samples["setting"] = samples.group.where(rng.random(len(samples)) > 0.1, "shared")
+    # The groups share a setting in a quarter of their samples, and balancing keeps those.
+    samples["setting"] = samples.group.where(rng.random(len(samples)) > 0.25, "shared")
     samples.to_csv(folder / "samples.csv", index=False)
 
     study, pairs = STUDY, listed_pairs(samples, int(SCORES * scale), rng)
@@ -108,8 +106,7 @@ def through_audit(folder, feature):
 
 def through_command(folder, *options):
     with TemporaryDirectory() as out:
-        command = [sys.executable, "-m", "matchgap", "run", "study.toml", "--out", out, *options]
-        subprocess.run(command, cwd=folder, check=True, capture_output=True)
+        run_python(folder, "-m", "matchgap", "run", "study.toml", "--out", out, *options)
 
 
 def seconds(call, *arguments):
@@ -139,12 +136,6 @@ def measure(form, scale):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser()
-    parser.add_argument("forms", nargs="*", default=["cosine", "euclidean", "scores"])
-    parser.add_argument("--scale", type=float, default=1)
-    parser.add_argument("--avx2", action="store_true", help="use no instructions beyond AVX2")
-    options = parser.parse_args()
-    if options.avx2:
-        restrict_to_avx2()
-    for form in options.forms:
-        print(f"{form}, scale {options.scale:g}\n{measure(form, options.scale).to_string(na_rep='')}", flush=True)
+    forms, scale = command_line(["cosine", "euclidean", "scores"])
+    for form in forms:
+        print(f"{form}, scale {scale:g}\n{measure(form, scale).to_string(na_rep='')}", flush=True)

@@ -1,20 +1,12 @@
 """Each heavy job beside the best alternative: whole calls from raw arrays, with the answers compared.
 
-    python tests/benchmarks/speed.py [JOB ...] [--scale 0.1] [--avx2] [--cpu-time]
+    python tests/benchmarks/speed.py [JOB ...] [--scale 0.1] [--avx2]
 
 Jobs that end in -real use the bundled LFW data as it is, and those that end in -shaped use simulated embeddings with
 the spectrum of those real ones. The others use random embeddings of full rank, which is the hardest case.
 """
 
-import argparse
-import os
-import resource
-import subprocess
-import sys
-import time
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -24,38 +16,10 @@ import pandas as pd
 import matchgap as mg
 from matchgap.analysis import balancing, random_subsets, thresholds
 from matchgap.analysis.galleries import draw_cohort, gallery_for
-from matchgap.study.simulation import hair
+from speed_data import drawn_masks, faces, listed_scores, real_faces, real_masks, shaped_faces, write_sparse_scores
+from timing import best_time, command_line, in_fresh_process, run_python
 
 REPLICATES, TIMED_REPLICATES = 1000, 2  # the bootstraps are extrapolated from a few
-
-
-def faces(rng, size=24_000, dimensions=512, each=6, groups=2):
-    """Shuffled, as users' files are."""
-    subject = rng.permutation(size) // each
-    samples = pd.DataFrame({"sample": range(size), "subject": subject, "group": (subject % groups).astype(str)})
-    x = rng.standard_normal((size // each + 1, dimensions), np.float32)[subject]
-    for rows in np.array_split(np.arange(size), size // 10_000 + 1):
-        noise = rng.uniform(0.6, 2.2, (len(rows), 1)).astype(np.float32)
-        x[rows] += noise * rng.standard_normal((len(rows), dimensions), np.float32) + 0.15 * (subject[rows, None] % 2)
-    return samples, x
-
-
-def real_faces(rng, size=None):
-    """EdgeFace on LFW. The bundle keeps 192 numbers for each face, which a rotation spreads over 512 again."""
-    c = mg.Study("bundled")["LFW"]["edgeface"].comparisons
-    samples = pd.DataFrame({"subject": c.subject, "group": c.samples.gender})[~c.failed].reset_index(drop=True)
-    return samples, c.vectors[~c.failed].astype(np.float32) @ rotation(rng, c.vectors.shape[1], 512)
-
-
-def shaped_faces(rng, size, dimensions=512, **options):
-    """Any number of simulated faces that vary as much along each axis as the real ones do."""
-    spread = np.linalg.svd(real_faces(rng)[1], compute_uv=False)[:192]
-    samples, x = faces(rng, size, len(spread), **options)
-    return samples, x * spread @ rotation(rng, len(spread), dimensions)
-
-
-def rotation(rng, dimensions, into):
-    return np.linalg.qr(rng.standard_normal((into, dimensions), np.float32)).Q.T
 
 
 def unit_groups(samples, x):
@@ -107,15 +71,6 @@ def error_rates(rng, scale, make=faces, at_target=False):
     )
 
 
-def drawn_masks(rng, size):
-    return [hair.draw_masks(rng.normal(mean, 0.1, size).clip(0, 1), rng).pixels > 0 for mean in (0.4, 0.25)]
-
-
-def real_masks(rng, size):
-    lfw = mg.Study("bundled")["LFW"]
-    return [lfw.masks.pixels[lfw.samples.gender == gender] > 0 for gender in ("male", "female")]
-
-
 def hair_pairing(rng, scale, make=drawn_masks):
     a, b = make(rng, int(4000 * scale))
 
@@ -154,6 +109,61 @@ def subsets(rng, scale, images=2127):
     return ours, {"rescoring each (100 timed)": rescoring}, 1e-3
 
 
+def resample(samples, rng):
+    """The rows of as many people as there are, drawn with replacement."""
+    people = list(samples.groupby("subject").indices.values())
+    return np.concatenate([people[drawn] for drawn in rng.integers(len(people), size=len(people))])
+
+
+def genuine_and_highest(unit, subject, count):
+    """The genuine scores and the highest impostor scores. Keeping no others saves time and memory."""
+    genuine, highest, floor = [], np.empty(0, np.float32), -np.inf
+    for start in range(0, len(unit), 1024):
+        block = unit[start : start + 1024] @ unit[start:].T
+        same, later = subject[start : start + 1024, None] == subject[start:], ~np.tri(*block.shape, dtype=bool)
+        genuine.append(block[same & later])
+        highest = np.r_[highest, block[(block > floor) & later & ~same]]
+        if len(highest) > count:
+            highest = np.partition(highest, -count)[-count:]
+            floor = highest.min()
+    return np.concatenate(genuine), highest
+
+
+def matcher_comparison(rng, scale, fmr=1e-4):
+    """The plain bootstrap scores every resample again, and sets both matchers' thresholds again."""
+    samples, old = faces(rng, int(24_000 * scale))
+    matchers = {"new": old + 0.3 * rng.standard_normal(old.shape, np.float32), "old": old}
+
+    def ours():
+        comparisons = {name: mg.from_embeddings(samples, x) for name, x in matchers.items()}
+        table = mg.compare_matchers(comparisons, "group", fmr=fmr)
+        return table.query("what == 'rate' and metric == 'FNMR' and group_a != 'all'")[["value_a", "value_b"]].T
+
+    def fnmrs(table, x):
+        sides = list(unit_groups(table, x))
+        allowed = int(fmr * sum(len(unit) ** 2 - np.sum(np.bincount(subject) ** 2) for unit, subject in sides) / 2)
+        genuine, impostor = zip(*(genuine_and_highest(*side, allowed + 1) for side in sides), strict=True)
+        threshold = np.sort(np.concatenate(impostor))[-allowed - 1]
+        return [np.mean(scores <= threshold) for scores in genuine]
+
+    def of_rows(rows):
+        return [fnmrs(samples.iloc[rows], x[rows]) for x in matchers.values()]
+
+    return ours, {"bootstrap by person": bootstrap_of(of_rows, samples, rng)}, 1e-3
+
+
+def bootstrap_of(statistic, samples, rng):
+    """Its last replicate is the whole data, which gives the answer to compare."""
+
+    def bootstrap():
+        for _ in range(TIMED_REPLICATES - 1):
+            statistic(resample(samples, rng))
+        return statistic(np.arange(len(samples)))
+
+    bootstrap.extrapolate = REPLICATES / TIMED_REPLICATES
+    return bootstrap
+
+
 def explanation(rng, scale):
     """At the size of LFW's features. The plain bootstrap fits the weights again and rescores, for one measure alone."""
     import statsmodels.formula.api as smf
@@ -176,14 +186,7 @@ def explanation(rng, scale):
         (mean_a, variance_a), (mean_b, variance_b) = moments
         return (mean_a - mean_b) / np.sqrt((variance_a + variance_b) / 2)
 
-    def bootstrap():
-        people = list(samples.groupby("subject").indices.values())
-        for _ in range(TIMED_REPLICATES - 1):
-            weighted_gap(np.concatenate([people[drawn] for drawn in rng.integers(len(people), size=len(people))]))
-        return [weighted_gap(np.arange(len(samples)))]
-
-    bootstrap.extrapolate = REPLICATES / TIMED_REPLICATES
-    return ours, {"bootstrap by person": bootstrap}, 1e-4
+    return ours, {"bootstrap by person": bootstrap_of(weighted_gap, samples, rng)}, 1e-4
 
 
 def identification(rng, scale, make=faces, dimensions=192):
@@ -218,21 +221,6 @@ def identification(rng, scale, make=faces, dimensions=192):
     return ours, {"faiss search per gallery": flat_search}, 1
 
 
-def listed_scores(rng, count):
-    """Every genuine pair, and impostor pairs within two groups, in random order."""
-    size = int(20 * np.sqrt(count)) // 8 * 8
-    samples = pd.DataFrame(
-        {"sample": range(size), "subject": np.arange(size) // 4, "group": np.arange(size) * 2 // size}
-    )
-    steps = count // size
-    a = np.repeat(np.arange(size), steps)
-    b = (a + np.tile(np.arange(steps) + 1, size)) % (size // 2) + a // (size // 2) * (size // 2)
-    a, b = np.array([a, b])[:, rng.permutation(len(a))]
-    genuine = a // 4 == b // 4
-    pairs = pd.DataFrame({"sample_a": a, "sample_b": b, "score": rng.normal(4.5 * genuine, 1 + 0.1 * (a < size // 2))})
-    return samples, pairs, genuine, a * 2 // size
-
-
 WITH_MATCHGAP = """
 import matchgap as mg, pandas as pd
 c = mg.from_scores(pd.read_csv("samples.csv"), pd.read_csv("scores.csv", engine="pyarrow"))
@@ -253,22 +241,12 @@ print(*(rate for metric in zip(*rates) for rate in metric))
 
 
 def score_file(rng, scale):
-    """Half a million scores among 140,000 named samples. Each side is a whole process, with its imports."""
-    size, count, folder = int(35_000 * scale) * 4, int(500_000 * scale), TemporaryDirectory()
-    names, subject = np.array([f"images/{number:07}.jpg" for number in range(size)]), np.arange(size) // 4
-    a = rng.integers(size, size=count)
-    b = np.where(rng.random(count) < 0.1, a ^ 1, (a + 8 * rng.integers(1, size // 8, count)) % size)
-    pairs = pd.DataFrame({"a": np.minimum(a, b), "b": np.maximum(a, b)}).drop_duplicates()
-    score = rng.normal(4.5 * (subject[pairs.a] == subject[pairs.b])).round(6)
-    tables = {
-        "samples.csv": {"sample": names, "subject": subject, "group": subject % 2},
-        "scores.csv": {"sample_a": names[pairs.a], "sample_b": names[pairs.b], "score": score},
-    }
-    for name, columns in tables.items():
-        pd.DataFrame(columns).to_csv(Path(folder.name, name), index=False)
+    """Each side is a whole process, with its imports."""
+    folder = TemporaryDirectory()
+    write_sparse_scores(Path(folder.name), rng, scale)
 
     def run(program):
-        return subprocess.check_output([sys.executable, "-c", program], cwd=folder.name, text=True).split()
+        return run_python(folder.name, "-c", program).split()
 
     return partial(run, WITH_MATCHGAP), {"pandas and scikit-learn": partial(run, WITH_SCIKIT_LEARN)}, 1e-3
 
@@ -305,55 +283,26 @@ JOBS = {
     "eer": threshold_and_eer,
     "subsets": partial(subsets, images=684),
     "large-subsets": subsets,
+    "matchers": matcher_comparison,
     "explain": explanation,
     "file": score_file,
 }
 
 
-def cpu_time():
-    return sum(os.times()[2:4]) + time.process_time()
-
-
-def measure(job, is_ours, options):
-    """The answer, the best of a few times after imports, and the process's peak in GB."""
-    ours, alternative, tolerance = JOBS[job](np.random.default_rng(options.seed), options.scale)
+def measure(job, is_ours, scale):
+    """The alternative's name, the answer, how far the two answers may differ, and the time."""
+    ours, alternative, tolerance = JOBS[job](np.random.default_rng(0), scale)
     [(name, theirs)] = alternative.items()
-    call, clock = ours if is_ours else theirs, cpu_time if options.cpu_time else time.perf_counter
-    seconds = []
-    while len(seconds) < 3 or (len(seconds) < 5 and sum(seconds) < 3):  # the first may compile, or meet new memory
-        started = clock()
-        answer = np.asarray(call(), float)
-        seconds.append(clock() - started)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    return name, answer, tolerance, min(seconds) * getattr(call, "extrapolate", 1), peak
-
-
-def restrict_to_avx2():
-    """For the processes that start from now on."""
-    os.environ["PYTHONPATH"] = str(Path(__file__).absolute().with_name("avx2"))
-
-
-def in_fresh_process(*arguments):
-    with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
-        return fresh.submit(*arguments).result()
+    call = ours if is_ours else theirs
+    answer, seconds = best_time(call)
+    return name, np.asarray(answer, float), tolerance, seconds * getattr(call, "extrapolate", 1)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser()
-    parser.add_argument("jobs", nargs="*", default=list(JOBS))
-    parser.add_argument("--scale", type=float, default=1)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--avx2", action="store_true", help="use no instructions beyond AVX2")
-    parser.add_argument("--cpu-time", action="store_true", help="for a busy machine, with OMP_NUM_THREADS=1")
-    options = parser.parse_args()
-    if options.avx2:
-        restrict_to_avx2()
-    for job in options.jobs:
-        _, ours, tolerance, seconds, peak = in_fresh_process(measure, job, True, options)
-        name, theirs, _, their_seconds, their_peak = in_fresh_process(measure, job, False, options)
+    jobs, scale = command_line(JOBS)
+    for job in jobs:
+        _, ours, tolerance, seconds = in_fresh_process(measure, job, True, scale)
+        name, theirs, _, their_seconds = in_fresh_process(measure, job, False, scale)
         np.testing.assert_allclose(ours, theirs, atol=tolerance, rtol=0)
-        print(
-            f"{job}: {seconds:.3f} s, {peak:.1f} GB; {name}: {their_seconds:.3f} s, {their_peak:.1f} GB; "
-            f"{their_seconds / seconds:.1f} times as fast",
-            flush=True,
-        )
+        ratio = their_seconds / seconds
+        print(f"{job}: {seconds:.3f} s; {name}: {their_seconds:.3f} s; {ratio:.2f} times as fast", flush=True)
