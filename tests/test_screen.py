@@ -1,5 +1,7 @@
 """The screen and what is built on it lose no pair, and a cluster changes no result."""
 
+from copy import copy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -34,7 +36,6 @@ SHAPES = {
 
 WAYS = {
     "bytes": (Bytes, False),
-    "bytes in a subspace": (Bytes, True),
     "triples": (Triples, False),
     "triples in a subspace": (Triples, True),
 }
@@ -85,7 +86,7 @@ def test_the_screen_suits_the_rank_and_the_processor(monkeypatch, quick_bytes, r
     x = rng.standard_normal((4096, rank)) @ np.linalg.qr(rng.standard_normal((256, rank))).Q.T
     metric, rows = metrics.Cosine(x, None), np.arange(len(x))
     chosen = screen.choose_screen(metric, x, rows)
-    assert chosen.axes is None if kept is None else chosen.axes.shape[1] in kept
+    assert chosen.axes is None if kept is None or quick_bytes else chosen.axes.shape[1] in kept
     assert chosen.integers is (Bytes if quick_bytes else Triples)
 
     a, b = metric.prepare(x[:500]), metric.prepare(x[500:1000])
@@ -128,7 +129,7 @@ def test_what_is_remembered_of_a_set_serves_its_parts(monkeypatch, metric):
 def test_screened_thresholds_counts_and_searches_equal_brute_force(monkeypatch, metric, shape, way):
     for module, values in {
         tiles: {"SIDE": 50},
-        screen: {"MOST_PASSING": 2},
+        screen: {"MOST_PASSING": 2, "FEWEST_IN_A_BLOCK": 1},
         search: {"FIRST": 20, "SIDE": 64},
         scanner: {"MOST_SORTED": 3, "choose_screen": lambda metric, x, rows: forced_screen(way, metric.prepare(x))},
     }.items():
@@ -155,13 +156,13 @@ def test_the_chosen_screen_changes_no_result_on_real_embeddings(monkeypatch, mat
 
     def results():
         c = mg.from_embeddings(real.samples, x, metric)
-        rivals = c.rivals(np.arange(300), np.arange(len(x)), 5)[0]
+        rivals = c.rivals(np.arange(500), np.arange(len(x)), 5)[0]
         return c, mg.error_rates(c, "gender", fmr=1e-4), rivals
 
     monkeypatch.setattr(screen, "has_quick_bytes", lambda: quick_bytes)
     monkeypatch.setattr(screen, "FEWEST_ROWS_PER_DIMENSION", 8)
     c, rates, rivals = results()
-    assert c._scanner.screen.axes is not None
+    assert (c._scanner.screen.axes is None) == quick_bytes
     monkeypatch.setattr(scanner, "choose_screen", lambda *_: None)
     _, plain_rates, plain_rivals = results()
     assert rates.equals(plain_rates)
@@ -198,6 +199,18 @@ def test_only_large_subsets_share_one_pass(metric, size):
     small, large = ([rng.choice(10_000, each, replace=False) for _ in range(200)] for each in (300, size))
     assert not c._is_quicker_together(small)
     assert c._is_quicker_together(large)
+
+
+def test_copies_of_listed_scores_drop_their_selections_together(monkeypatch):
+    """An audit works on a copy. Selections that only the original held would never be freed."""
+    monkeypatch.setattr("matchgap.comparisons.listed.CHUNK", 10)
+    samples, x = world()
+    original = mg.from_scores(samples, every_pair(samples, x))
+    other = copy(original)
+    for size in range(len(x) - 5, len(x)):
+        other.impostor_counts(np.arange(size))
+    assert len(original._selections) == 1
+    assert original._selections is other._selections
 
 
 def test_sums_in_float32_keep_the_variance_of_scores_with_a_large_mean():

@@ -174,7 +174,7 @@ class Listed(Comparisons):
         if selection is None:
             kept = sum(len(pairs) + len(self.samples) for pairs, _ in list(self._selections.values()))
             if kept > max(len(self.impostors) * 0.75, 2 * CHUNK):
-                self._selections = {}
+                self._selections.clear()  # in place, since copies of these comparisons share it
             selection = self._selections[key] = self._select(rows, others)
         return selection
 

@@ -6,7 +6,6 @@ from matchgap._plumbing.parallel import parallel_map
 from matchgap.comparisons.metrics import dots
 
 CHUNK = 1024  # rows
-COLUMNS = 64
 
 
 def sums_by_sample(
@@ -33,7 +32,7 @@ def sums_by_sample(
     def sums(rows: np.ndarray) -> np.ndarray:
         x, length = vectors[rows].astype(kind, copy=False), lengths[rows]
         with_m, with_z = x @ centre / length, x @ total / length
-        squares = _quadratic_form(x, doubled) / length**2 + 2 * with_m * with_z + total_weight * with_m**2
+        squares = np.vecdot(x @ gram, x) / length**2 + 2 * with_m * with_z + total_weight * with_m**2
         return np.column_stack([with_z + total_weight * with_m, squares])
 
     some = rows[:: len(rows) // 256 + 1]
@@ -42,7 +41,7 @@ def sums_by_sample(
     for chunk_gram, chunk_total in parallel_map(moments, _chunks(weighted)):
         gram += chunk_gram
         total += chunk_total
-    doubled, total = _doubled_below(gram.astype(kind)), total.astype(kind)
+    gram, total = gram.astype(kind), total.astype(kind)
     return np.concatenate(list(parallel_map(sums, _chunks(rows))))
 
 
@@ -68,19 +67,3 @@ def _gram(x: np.ndarray) -> np.ndarray:
     """XᵀX. numpy mirrors one triangle into the other, which is slow if the rows are a power of two apart in memory."""
     size = x.shape[1]
     return np.matmul(x.T, x, out=np.empty((size, size + 16), x.dtype)[:, :size])
-
-
-def _doubled_below(gram: np.ndarray) -> np.ndarray:
-    """G is symmetric, so the blocks below its diagonal can also stand for those above."""
-    for stop in range(COLUMNS, len(gram), COLUMNS):
-        gram[stop:, stop - COLUMNS : stop] *= 2
-    return gram
-
-
-def _quadratic_form(x: np.ndarray, doubled: np.ndarray) -> np.ndarray:
-    """xᵀGx for each row, from the blocks on and below the diagonal."""
-    result = np.zeros(len(x))
-    for start in range(0, len(doubled), COLUMNS):
-        block = slice(start, start + COLUMNS)
-        result += np.vecdot(x[:, start:] @ doubled[start:, block], x[:, block])
-    return result

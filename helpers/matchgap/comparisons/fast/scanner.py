@@ -29,8 +29,8 @@ class Tail(NamedTuple):
     pairs: Pairs
 
     def covers(self, rows: np.ndarray) -> bool:
-        """The first row is tried alone, since that rules out most tails at once."""
-        return all(
+        """The number of rows and the first row are tried first, since they rule out most tails at once."""
+        return len(rows) <= len(self.rows) and all(
             np.array_equal(self.rows.take(np.searchsorted(self.rows, some), mode="clip"), some)
             for some in (rows[:1], rows)
         )

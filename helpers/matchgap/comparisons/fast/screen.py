@@ -29,6 +29,7 @@ ROUNDING = 1e-5  # covers the float32 arithmetic around the bound
 MOST_PASSING = 0.02  # of a tile; scoring more of them one by one is slower than scoring the whole tile
 FEWEST_ROWS = 2048  # a smaller set is quicker to score than to study
 FEWEST_ROWS_PER_DIMENSION = 16  # the same for finding a subspace
+FEWEST_IN_A_BLOCK = 200  # the same for rounding a block
 DIMENSIONS = range(96, 100_000)  # fewer leave nothing to save, and more could overflow
 
 
@@ -77,14 +78,16 @@ def choose_screen(metric: Metric, vectors: np.ndarray, rows: np.ndarray) -> Scre
     def evenly_spread(count: int) -> np.ndarray:
         return metric.prepare(vectors[rows[np.linspace(0, len(rows) - 1, count).astype(int)]])
 
-    x, axes = evenly_spread(512), None
+    x = evenly_spread(512)
     scores = dots(x[:256], x[256:])
     # Vectors that point every way alike have a mean squared score of |x|⁴/dimensions, and those in a subspace more.
     may_have_subspace = np.mean(scores**2) > 1.3 * np.mean(dots(x, x)) ** 2 / dimensions
-    if may_have_subspace and len(rows) >= FEWEST_ROWS_PER_DIMENSION * dimensions:
-        axes = _main_axes(evenly_spread(8 * dimensions), left_out=scores.std() / 4)
-
-    screen = Screen(Bytes if has_quick_bytes() else Triples, axes)
+    if has_quick_bytes():  # they are so quick that a subspace would not repay the search for it
+        screen = Screen(Bytes)
+    elif may_have_subspace and len(rows) >= FEWEST_ROWS_PER_DIMENSION * dimensions:
+        screen = Screen(Triples, _main_axes(evenly_spread(8 * dimensions), left_out=scores.std() / 4))
+    else:
+        screen = Screen(Triples)
     codes = screen.codes(x)
     return screen if 2 * codes.error * codes.longest < 1.2 * scores.std() else None
 
@@ -128,7 +131,8 @@ def reaching(
     Given such positions, `counts` says which of the pairs are wanted.
     """
     floors = np.clip(np.atleast_1d(floor), -1e18, 1e18)
-    if floors.min() > metric.limits[0] and a.codes and b.codes:
+    is_worth_it = min(len(a.x), len(b.x)) >= FEWEST_IN_A_BLOCK and floors.min() > metric.limits[0]
+    if is_worth_it and a.codes and b.codes:
         i, j = may_lie_within(a.codes, b.codes, metric.squared_distance(floors))
         wanted = counts(i, j)
         i, j = i[wanted], j[wanted]
