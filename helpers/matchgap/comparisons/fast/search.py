@@ -10,7 +10,7 @@ from matchgap._plumbing.parallel import in_chunks, parallel_map
 from matchgap.comparisons.fast.screen import Block, Screen, reaching
 from matchgap.comparisons.metrics import Cosine, Metric, by_pairs, dots
 
-FIRST, LARGEST_SLAB = 3072, 65_536  # entries
+FIRST, LARGEST_SLAB = 8192, 65_536  # entries; with fewer at first, too many of the rest would pass the screen
 SIDE = 1024
 SPARE = 2  # further entries from faiss, to show that rounding hid no better one
 
