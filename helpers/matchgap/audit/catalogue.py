@@ -1,12 +1,13 @@
 """An audit's tables and figures by name, each computed when it is first asked for."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
 import pandas as pd
+from filelock import FileLock
 from matplotlib.figure import Figure
 
 from matchgap import plots
@@ -142,6 +143,11 @@ class Catalogue:
     def formatted(self, name: str) -> pd.DataFrame:
         """A table as it is printed, by the name of its LaTeX file, such as "03_tests_faces"."""
         return plots.formatted(self._look_up(name, PRINTED)[1])
+
+    def chapter_lock(self, name: str) -> AbstractContextManager:
+        """The command holds it until `compute_chapter` is done, so that a notebook does not do the same work."""
+        folder = self._store.folder
+        return FileLock(folder / f"{name}.lock", thread_local=False) if folder else nullcontext()
 
     def compute_chapter(self, name: str) -> None:
         """Put the tables that a chapter's files need into the cache, where another process can find them."""

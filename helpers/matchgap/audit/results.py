@@ -86,7 +86,11 @@ class Audit(Catalogue):
         report : bool
             Whether to write the report, which covers the chapters that the folder then holds.
         """
-        self.write(Path(out), self.steps(), only, with_report=report)
+        steps = self.steps()
+        for name in chosen(steps, only):
+            with self.chapter_lock(name):
+                pass  # wait for another process that is computing these tables
+        self.write(Path(out), steps, only, with_report=report)
 
     def steps(self) -> dict[str, Step]:
         steps = {chapter.name: Step(self.key, partial(self.files, chapter)) for chapter in CHAPTERS}

@@ -3,24 +3,18 @@
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-
-from threadpoolctl import threadpool_limits
 
 from matchgap._plumbing.errors import InputError
 from matchgap._plumbing.storage import key_of
 from matchgap.audit import sentences
 from matchgap.audit.outputs import CACHE, REPORT, Files, withdraw_report
 from matchgap.audit.results import Audit, Step, chosen
+from matchgap.cli.tables_ahead import TablesAhead
 from matchgap.study import BUILT_IN, CLUSTER, DEFAULT_STUDY, Study
 
 GATE_FAILED = 3
-# The libraries' own threads spin while they wait, which would take the cores from the other process.
-SHARING_CORES = {"OPENBLAS_NUM_THREADS": "1", "OMP_WAIT_POLICY": "passive"}
 
 
 def say(line: str) -> None:
@@ -76,11 +70,11 @@ def _run_notebooks(results: Audit, out: Path, cache: Path | None, options: Names
     }
 
     lessons = [] if options.notebooks else chosen(paths, options.only)
-    with _tables_ahead(results, lessons) as wait_for_tables:
+    with TablesAhead(results, lessons) as tables:
 
         def make(path: Path) -> Files:
-            wait_for_tables(path.stem)
-            return notebooks.run_notebook(path, parameters)
+            with tables.needed_by(path.stem):
+                return notebooks.run_notebook(path, parameters)
 
         steps = {
             name: Step(key_of(results.key, notebooks.sources(path)), partial(make, path))
@@ -91,32 +85,6 @@ def _run_notebooks(results: Audit, out: Path, cache: Path | None, options: Names
     if options.refresh_notebooks:
         for name in chosen(paths, options.only):
             notebooks.refresh(paths[name], out / "notebooks" / paths[name].name)
-
-
-@contextmanager
-def _tables_ahead(results: Audit, lessons: list[str]) -> Iterator[Callable[[str], None]]:
-    """Compute the lessons' tables in this process, since each kernel would repeat the scans of all pairs.
-
-    A kernel keeps only one core busy, so a thread goes on to the tables of later lessons meanwhile.
-    """
-    thread = ThreadPoolExecutor(1)
-    jobs: dict[str, Future[None]] = {}
-
-    def wait_for_tables(lesson: str) -> None:
-        if lesson not in lessons:
-            return
-        if not jobs:  # no work starts until a lesson has to run
-            jobs.update({name: thread.submit(results.compute_chapter, name) for name in lessons})
-        jobs[lesson].result()
-
-    if lessons:
-        os.environ.update(SHARING_CORES)
-    try:
-        with threadpool_limits(1 if lessons else None, "blas"):
-            yield wait_for_tables
-            wait(jobs.values())
-    finally:
-        thread.shutdown(wait=False, cancel_futures=True)
 
 
 def _gate(results: Audit, rule: str) -> int:
