@@ -49,10 +49,14 @@ class TablesAhead:
     def _start(self) -> None:
         os.environ.update(SHARING_CORES)  # the kernels inherit it
         self._to_undo.enter_context(threadpool_limits(1, "blas"))
-        locks = {name: self._to_undo.enter_context(self.results.chapter_lock(name)) for name in self.lessons}
         thread = ThreadPoolExecutor(1)
         self._to_undo.callback(thread.shutdown, wait=False, cancel_futures=True)
+        # The thread that will release the locks must also take them, and before any kernel starts.
+        locks = {name: thread.submit(self._locked, name).result() for name in self.lessons}
         self._jobs = {name: thread.submit(self._compute, name, lock) for name, lock in locks.items()}
+
+    def _locked(self, chapter: str) -> BaseFileLock:
+        return self._to_undo.enter_context(self.results.chapter_lock(chapter))
 
     def _compute(self, chapter: str, lock: BaseFileLock) -> None:
         try:
