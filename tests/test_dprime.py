@@ -5,6 +5,7 @@ from scipy import stats
 import matchgap as mg
 from made_up import every_pair, world
 from matchgap.analysis import counting
+from matchgap.analysis.random_subsets import random_gaps
 from matchgap.comparisons.fast import tiles
 
 
@@ -52,3 +53,17 @@ def test_a_group_without_genuine_pairs_has_no_genuine_gap():
     samples["subject"] = samples.subject.where(samples.group == "x", samples["sample"])
     gaps = mg.dprime_gaps(mg.from_embeddings(samples, embeddings), "group").set_index("scores")
     assert gaps.dprime.isna().to_dict() == {"genuine": True, "impostor": False}
+
+
+@pytest.mark.parametrize("metric", ["cosine", "euclidean"])
+@pytest.mark.parametrize("seed", range(10))
+def test_two_single_scores_have_no_dprime_whatever_the_rounding(seed, metric):
+    """Balancing can leave two images a side, as it does in the London Set."""
+    site = ["shared"] * 4 + ["of a", "of b"] * 18
+    samples = {"subject": np.r_[0:4, 4 + np.arange(36) % 18], "group": ["a", "b"] * 20, "site": site}
+    c = mg.from_embeddings(samples, np.random.default_rng(seed).standard_normal((40, 512), np.float32), metric)
+    balanced = mg.balance_columns(c, "group", "site")
+    after = balanced.before_and_after(c).query("scores == 'impostor'")
+    assert after[["pairs_a", "pairs_b"]].to_numpy().tolist() == [[1, 1]]
+    assert after.dprime.isna().all()
+    assert random_gaps(c, balanced, 20)[["random", "dprime"]].isna().all(axis=None)

@@ -16,10 +16,10 @@ from matchgap._plumbing.cluster import Cluster
 from matchgap._plumbing.parallel import parallel_map
 from matchgap.analysis.dprime import mean_and_variance
 from matchgap.comparisons import Context, Pairs, metrics
-from matchgap.comparisons.embeddings import Embedded
 from matchgap.comparisons.fast import scanner, screen, search, tiles
 from matchgap.comparisons.fast.cosine_sums import sums_by_sample
 from matchgap.comparisons.fast.integers import Bytes, Triples
+from matchgap.comparisons.fast.subset_sums import SubsetSums
 from matchgap.study.images.extraction import Images
 from matchgap.study.images.steps import Step
 
@@ -174,7 +174,7 @@ def test_the_chosen_screen_changes_no_result_on_real_embeddings(monkeypatch, mat
 @pytest.mark.parametrize("shape", ["plain", "off centre", "low rank"])
 def test_the_totals_of_subsets_equal_brute_force_by_either_route(monkeypatch, shape, metric, together):
     monkeypatch.setattr(tiles, "SIDE", 32)
-    monkeypatch.setattr(Embedded, "_is_quicker_together", lambda *_: together)
+    monkeypatch.setattr(SubsetSums, "is_quicker_together", lambda *_: together)
     samples, x = world(subjects=60, dimensions=256)
     x = SHAPES[shape](x).astype(np.float32)
     x[::17] = np.nan
@@ -197,8 +197,9 @@ def test_only_large_subsets_share_one_pass(metric, size):
     rng = np.random.default_rng(0)
     c = mg.from_embeddings({"subject": np.arange(10_000) // 2}, rng.standard_normal((10_000, 512), np.float32), metric)
     small, large = ([rng.choice(10_000, each, replace=False) for _ in range(200)] for each in (300, size))
-    assert not c._is_quicker_together(small)
-    assert c._is_quicker_together(large)
+    sums = SubsetSums(c._scanner, c._lengths, c.same_person)
+    assert not sums.is_quicker_together(small)
+    assert sums.is_quicker_together(large)
 
 
 def test_copies_of_listed_scores_drop_their_selections_together(monkeypatch):

@@ -16,14 +16,14 @@ def plain_order(pairs, person):
     return np.argsort(pair_key(person, pairs.a, pairs.b), kind="stable")
 
 
-# For each path, a name in matchgap.comparisons, what stands in for it, and the jobs to time.
+# For each path, a name in matchgap.comparisons.fast, what stands in for it, and the jobs to time.
 PATHS = {
-    "screen": ("fast.scanner.choose_screen", lambda *_: None, ["rates", "rates-shaped", "identification"]),
-    "subspace": ("fast.screen._main_axes", lambda *_, **__: None, ["rates-shaped", "identification-shaped"]),
-    "bytes": ("fast.screen.has_quick_bytes", lambda: False, ["rates", "identification"]),
-    "padding": ("fast.cosine_sums._gram", lambda x: x.T @ x, ["subsets"]),
-    "sharing": ("embeddings.Embedded._is_quicker_together", lambda *_: False, ["large-subsets"]),
-    "sorting": ("fast.ordering._pair_order", plain_order, ["eer"]),
+    "screen": ("scanner.choose_screen", lambda *_: None, ["rates", "rates-shaped", "identification"]),
+    "subspace": ("screen._main_axes", lambda *_, **__: None, ["rates-shaped", "identification-shaped"]),
+    "bytes": ("screen.has_quick_bytes", lambda: False, ["rates", "identification"]),
+    "padding": ("cosine_sums._gram", lambda x: x.T @ x, ["subsets"]),
+    "sharing": ("subset_sums.SubsetSums.is_quicker_together", lambda *_: False, ["large-subsets"]),
+    "sorting": ("ordering._pair_order", plain_order, ["eer"]),
 }
 
 
@@ -31,7 +31,7 @@ def slowdown(path, job, scale):
     name, stand_in, _ = PATHS[path]
     ours, *_ = JOBS[job](np.random.default_rng(0), scale)
     answer, seconds = best_time(ours)
-    with patch(f"matchgap.comparisons.{name}", stand_in):
+    with patch(f"matchgap.comparisons.fast.{name}", stand_in):
         plain_answer, plain_seconds = best_time(ours)
     np.testing.assert_allclose(answer, plain_answer, atol=1e-6)
     return plain_seconds / seconds

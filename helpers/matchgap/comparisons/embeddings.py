@@ -7,16 +7,17 @@ import numpy as np
 import pandas as pd
 
 from matchgap._plumbing.errors import InputError
-from matchgap._plumbing.parallel import in_chunks, parallel_map
+from matchgap._plumbing.parallel import in_chunks
 from matchgap.comparisons.base import Comparisons, Context, ImpostorCounts, PeoplePairs
-from matchgap.comparisons.fast.cosine_sums import sums_by_sample, sums_over_pairs, unit_rows
+from matchgap.comparisons.fast.cosine_sums import sums_by_sample
 from matchgap.comparisons.fast.scanner import Scanner
 from matchgap.comparisons.fast.search import Search
+from matchgap.comparisons.fast.subset_sums import SubsetSums
 from matchgap.comparisons.metrics import Cosine, Metric, dots, exact_scores
-from matchgap.comparisons.pairs import Pairs, pair_count, pairs_sharing, random_pairs, union_of
+from matchgap.comparisons.pairs import Pairs, pairs_sharing, random_pairs
 from matchgap.comparisons.roster import Roster
 
-COST_OF_A_DISTANCE = 500  # beyond its product: the square root and the sums take as long as so many multiplications
+FEW_ROWS = 10  # are summed pair by pair, since the quick sums' rounding would give even a single score a variance
 
 
 def _lengths_of(vectors: np.ndarray) -> np.ndarray:
@@ -134,6 +135,8 @@ class Embedded(Comparisons):
     def impostor_sums(self, rows: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         rows, size = self.enrolled(rows), len(self.samples)
         weight = np.ones(size) if weights is None else weights
+        if len(rows) <= FEW_ROWS:
+            return self._every_impostor(rows).sums_by_sample(weight)
         partners = self._partners(rows, rows, weights)
         if not isinstance(self.metric, Cosine):
             return np.column_stack([partners, self._scanner.sums(rows, weight)])
@@ -145,31 +148,16 @@ class Embedded(Comparisons):
 
     def impostor_totals(self, subsets: list[np.ndarray]) -> np.ndarray:
         subsets = [self.enrolled(rows) for rows in subsets] if self.failed.any() else subsets
-        if self._is_quicker_together(subsets):
-            return self._scanner.totals(subsets)
-        if not isinstance(self.metric, Cosine):
-            return np.vstack(list(parallel_map(lambda rows: self._scanner.totals([rows]), subsets, name="Subsets")))
+        totals = SubsetSums(self._scanner, self._lengths, self.same_person).totals(subsets)
+        for number, rows in enumerate(subsets):
+            if len(rows) <= FEW_ROWS:
+                score = self._every_impostor(rows).score
+                totals[number] = len(score), score.sum(), score @ score
+        return totals
 
-        def of_all_pairs(rows: np.ndarray) -> list[float]:
-            unit = unit_rows(self.vectors, self._lengths, rows, self._precision)
-            return [pair_count(len(rows)), *sums_over_pairs(unit)]
-
-        return list(parallel_map(of_all_pairs, subsets, name="Subsets")) - self.same_person.totals_within(subsets)
-
-    def _is_quicker_together(self, subsets: list[np.ndarray]) -> bool:
-        """Large subsets share many pairs. The costs are counted in multiplications."""
-        sizes, dimensions = np.array([len(rows) for rows in subsets], float), self.vectors.shape[1]
-        together = len(union_of(subsets)) ** 2 * (dimensions + 2 * len(subsets))
-        if isinstance(self.metric, Cosine):
-            return together < np.sum(sizes * dimensions * np.minimum(sizes, dimensions))
-        return together < np.sum(sizes**2 * (dimensions + COST_OF_A_DISTANCE))
-
-    @cached_property
-    def _precision(self) -> type:
-        """float32 would lose the variance of scores that all lie near 1."""
-        usable = np.flatnonzero(~self.failed)
-        centre = self.metric.prepare(self.vectors[usable[:: len(usable) // 256 + 1]]).mean(axis=0)
-        return np.float64 if centre @ centre > 0.5 else self.vectors.dtype.type
+    def _every_impostor(self, rows: np.ndarray) -> Pairs:
+        a, b = rows[np.array(np.triu_indices(len(rows), 1))]
+        return Pairs(a, b, self.scores(a, b))[self.person[a] != self.person[b]]
 
     def rivals(self, probes: np.ndarray, gallery: np.ndarray, depth: int) -> tuple[np.ndarray, np.ndarray]:
         gallery = self.enrolled(gallery)

@@ -14,7 +14,7 @@ from matchgap.comparisons.fast import tiles
 from matchgap.comparisons.fast.screen import Screen, choose_screen
 from matchgap.comparisons.fast.tiles import Tile, Tiles, guess_floor, highest
 from matchgap.comparisons.metrics import Metric, exact_scores
-from matchgap.comparisons.pairs import BINS, Pairs, pair_count, union_of
+from matchgap.comparisons.pairs import BINS, Pairs
 
 MOST_KEPT = 6_000_000  # impostor pairs
 SPARE = 3  # times the pairs asked for are kept, since analyses go on to ask about thresholds nearby
@@ -64,7 +64,7 @@ class Scanner:
     def screen(self) -> Screen | None:
         return choose_screen(self.metric, self.vectors, self.usable)
 
-    def _tiles(self, rows: np.ndarray, others: np.ndarray | None = None) -> Tiles:
+    def tiles(self, rows: np.ndarray, others: np.ndarray | None = None) -> Tiles:
         return Tiles(self.vectors, self.person, self.metric, rows, others, self.cluster)
 
     def _tail(self, rows: np.ndarray) -> Tail:
@@ -79,37 +79,17 @@ class Scanner:
     def histogram(self, rows: np.ndarray) -> np.ndarray:
         key = key_of(rows)
         if key not in self._histograms:
-            self._histograms[key], floor, pairs = self._tiles(rows).scan(self.edges)
+            self._histograms[key], floor, pairs = self.tiles(rows).scan(self.edges)
             self._keep(Tail(rows, floor, pairs))
         return self._histograms[key]
 
     def sums(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """For each sample, the weighted sum of its impostor scores and of their squares."""
         by_sample = np.zeros((len(self.vectors), 2))
-        for sides in chain.from_iterable(self._tiles(rows).map(partial(Tile.sums, weights=weights))):
+        for sides in chain.from_iterable(self.tiles(rows).map(partial(Tile.sums, weights=weights))):
             for block_rows, values in sides:
                 by_sample[block_rows] += values
         return by_sample
-
-    @cached_property
-    def _typical_score(self) -> np.float32:
-        """Sums are taken about it, since float32 would lose the small variance of scores that lie far from zero."""
-        score, _ = self._tiles(self.usable).sample()
-        return np.float32(score.mean() if len(score) else 0)
-
-    def totals(self, subsets: list[np.ndarray]) -> np.ndarray:
-        """Each subset's number of impostor pairs, Σs and Σs². A pair that several of them share is scored once."""
-        is_in = np.zeros((len(self.vectors), len(subsets)), bool)
-        for number, rows in enumerate(subsets):
-            is_in[rows, number] = True
-        count = np.array([pair_count(len(rows)) - pair_count(np.bincount(self.person[rows])).sum() for rows in subsets])
-
-        local = replace(self._tiles(union_of(subsets)), cluster=None)  # `is_in` is too large to send
-        by_tile = chain.from_iterable(local.map(partial(Tile.totals, is_in=is_in, centre=self._typical_score)))
-        (deviations, squares), centre = sum(by_tile, np.zeros((2, len(subsets)))), float(self._typical_score)
-        return np.column_stack(
-            [count, deviations + count * centre, squares + centre * (2 * deviations + count * centre)]
-        )
 
     def _roughly_from(self, rows: np.ndarray, floor: float, others: np.ndarray | None = None) -> Iterator[Pairs]:
         """The pairs whose quick score reaches the floor."""
@@ -117,7 +97,7 @@ class Scanner:
         if floor > tail.floor:
             yield tail.among(rows, others, floor)
             return
-        screened = replace(self._tiles(rows, others), screen=self.screen)
+        screened = replace(self.tiles(rows, others), screen=self.screen)
         kept, count = [], 0
         for pairs in Pairs.batched(map(Pairs.joined, screened.map(partial(Tile.pairs_from, floor=floor)))):
             count += len(pairs)
@@ -138,7 +118,7 @@ class Scanner:
     def nth_highest(self, row_sets: list[np.ndarray], n: int) -> float:
         """First find two scores that enclose it. Screening for the highest pairs is quicker than a histogram."""
         if not self._bracket_from_tails(row_sets, n) and SPARE * n < MOST_KEPT:
-            guess = guess_floor([self._tiles(rows) for rows in row_sets], SPARE * n)
+            guess = guess_floor([self.tiles(rows) for rows in row_sets], SPARE * n)
             for rows in row_sets:
                 self._keep(Tail(rows, *highest(self._roughly_from(rows, guess), guess, max(SPARE * n, tiles.TAIL))))
         low, high = self._bracket_from_tails(row_sets, n) or self._bracket_from_histograms(row_sets, n)
