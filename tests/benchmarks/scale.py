@@ -29,7 +29,7 @@ def example(folder):
 def embeddings(folder, scale, size=24_000, dimensions=512, one_subject=0, distractors=0, **options):
     rng = np.random.default_rng(0)
     samples, x = faces(rng, int(size * scale), dimensions, **options)
-    samples.loc[: one_subject - 1, ["subject", "group"]] = 0, "0"
+    samples.loc[: one_subject - 1, ["subject", "group"]] = 2, "0"
     samples.to_csv(folder / "samples.csv", index=False)
     np.save(folder / "x.npy", x)
     np.save(folder / "others.npy", rng.standard_normal((int(distractors * scale), dimensions), np.float32))

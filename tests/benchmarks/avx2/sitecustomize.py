@@ -5,6 +5,7 @@ import os
 os.environ.update(
     OPENBLAS_CORETYPE="Haswell",
     FAISS_SIMD_LEVEL="AVX2",
+    ATEN_CPU_CAPABILITY="avx2",
     ONEDNN_MAX_CPU_ISA="AVX2",
     NPY_DISABLE_CPU_FEATURES="X86_V4 AVX512_ICL AVX512_SPR",
 )

@@ -21,8 +21,10 @@ def gpu() -> torch.device | None:
 
 
 def _on_cpu() -> Placement:
-    """A CPU gains from bfloat16 only if it has instructions for it."""
-    return torch.device("cpu"), torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
+    """A CPU gains from bfloat16 only if it has instructions for it, and torch is allowed to use them."""
+    may_use_avx512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    has_bfloat16 = may_use_avx512 and torch.cpu.get_capabilities().get("avx512_bf16")
+    return torch.device("cpu"), torch.bfloat16 if has_bfloat16 else torch.float32
 
 
 class Parser:
