@@ -128,6 +128,12 @@ class MatcherCase:
         _ = self.threshold
         return self.searchable
 
+    @property
+    def for_histograms(self) -> Comparisons:
+        """The comparisons, for a table that needs every score. One scan then serves it and the threshold."""
+        self.will_need_histograms = True
+        return self.comparisons
+
     @cached_property
     def operating_points(self) -> list[OperatingPoint]:
         """One for each target FMR, the main one first, or else the fixed threshold."""

@@ -22,7 +22,7 @@ def thresholds(m: MatcherCase) -> pd.DataFrame:
 
 
 def score_distributions(m: MatcherCase) -> pd.DataFrame:
-    table = distributions.score_distributions(m.comparisons, m.by)
+    table = distributions.score_distributions(m.for_histograms, m.by)
     return table.assign(threshold=table.group.map(m.threshold) if isinstance(m.threshold, dict) else m.threshold)
 
 
@@ -41,9 +41,9 @@ CHAPTER = Chapter(
     tables={
         "dprime_gaps_of_whole_groups": Table(whole_gaps, saved_as="dprime_gaps"),
         "thresholds": Table(thresholds),
-        "roc": Table(lambda m: curves.roc(m.comparisons, m.by)),
-        "det": Table(lambda m: curves.det_curves(m.comparisons, m.by)),
-        "equal_error_rates": Table(lambda m: curves.equal_error_rates(m.comparisons, m.by)),
+        "roc": Table(lambda m: curves.roc(m.for_histograms, m.by)),
+        "det": Table(lambda m: curves.det_curves(m.for_histograms, m.by)),
+        "equal_error_rates": Table(lambda m: curves.equal_error_rates(m.for_histograms, m.by)),
         "score_distributions": Table(score_distributions, is_saved=False),
         "tsne": Table(tsne, per_dataset=True, is_saved=False),
     },
